@@ -1,0 +1,153 @@
+"""Has Spark write Iceberg tables, and records its answers beside each.
+
+A table's `answers.json` lists `{"sql": ..., "rows": [[text or null, ...], ...]}`.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+
+from spark_tables import ALL, EXAMPLE, FIXTURES, AddColumn, Table
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+def start_spark(jar: Path, warehouse: Path) -> Any:
+    """A session on loopback, with one thread so that rows land in the same files and order on every run."""
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.master": "local[1]",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.extraClassPath": str(jar),
+        # The run is too short to repay the optimising compiler.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.log.level": "ERROR",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.warehouse.dir": str(warehouse),
+        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.defaultCatalog": "lake",
+        "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.lake.type": "hadoop",
+        "spark.sql.catalog.lake.warehouse": str(warehouse),
+    }
+    return SparkSession.builder.config(map=settings).getOrCreate()
+
+
+def java_table(spark: Any) -> Any:
+    """Iceberg's own handle on the current namespace's table."""
+    return spark._jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(spark._jsparkSession, "t")
+
+
+def write(spark: Any, table: Table, warehouse: Path) -> Path:
+    """Runs the table's steps in a namespace of its own, which stays current, and returns the table's folder."""
+    print(f"Writing {table.name}", flush=True)
+    spark.sql(f"CREATE NAMESPACE lake.{table.name}")
+    spark.sql(f"USE lake.{table.name}")
+    for step in table.steps:
+        if isinstance(step, AddColumn):
+            column_type = spark._jvm.org.apache.iceberg.types.Types.fromPrimitiveString(step.iceberg_type)
+            java_table(spark).updateSchema().addColumn(step.name, column_type).commit()
+            spark.sql("REFRESH TABLE t")
+        else:
+            spark.sql(step)
+    return warehouse / table.name / "t"
+
+
+def text(value: object) -> str | None:
+    """A value as nilas prints it. Refuses those that engines print differently, or that CSV confuses with NULL."""
+    match value:
+        case None:
+            return None
+        case bool():
+            return str(value).lower()
+        case Decimal():
+            return f"{value:f}"
+        case int() | str() if value != "":
+            return str(value)
+    raise ValueError(f"{value!r} does not compare as text")
+
+
+def record_answers(spark: Any, table: Table, folder: Path) -> None:
+    """Writes `answers.json`, one query a line."""
+    answers = []
+    for sql in table.queries:
+        rows = [[text(value) for value in row] for row in spark.sql(sql).collect()]
+        answers.append(json.dumps({"sql": sql, "rows": rows}, ensure_ascii=False))
+    (folder / "answers.json").write_text("[\n" + ",\n".join(answers) + "\n]\n", encoding="utf-8")
+
+
+def record_rows(spark: Any, folder: Path) -> None:
+    """Writes the whole table, as Spark reads it, to `rows.arrow`."""
+    rows = spark.table("t").toArrow()
+    with pa.ipc.new_file(folder / "rows.arrow", rows.schema) as file:
+        file.write_table(rows)
+
+
+def export_snapshot(spark: Any, source: Path, target: Path) -> None:
+    """Expires all but the newest snapshot, and replaces `target` with the files that it needs."""
+    java_table(spark).expireSnapshots().expireOlderThan(time.time_ns() // 1_000_000).commit()
+    spark.sql("REFRESH TABLE t")
+    table = f"lake.{spark.catalog.currentDatabase()}.t"
+    listed = spark.sql(f"""SELECT manifest_list FROM {table}.snapshots UNION SELECT path FROM {table}.manifests
+        UNION SELECT file_path FROM {table}.files""").collect()
+    hint = source / "metadata/version-hint.text"
+    needed = [hint, source / f"metadata/v{hint.read_text()}.metadata.json", *(Path(path) for (path,) in listed)]
+    shutil.rmtree(target, ignore_errors=True)
+    for path in needed:
+        copy = target / path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+
+
+def write_all(jar: Path, warehouse: Path, only: str) -> None:
+    """Writes the tables whose name contains `only`, and leaves them in place with their whole history."""
+    with start_spark(jar, warehouse) as spark:
+        for table in ALL:
+            if only in table.name:
+                folder = write(spark, table, warehouse)
+                record_answers(spark, table, folder)
+                record_rows(spark, folder)
+
+
+def write_fixtures(jar: Path, only: str) -> None:
+    """Rewrites the repository's tables. Metadata records paths, so they are written in a temporary folder."""
+    targets = [(table, REPOSITORY / "fixtures/spark" / table.name) for table in FIXTURES]
+    targets.append((EXAMPLE, REPOSITORY / "examples" / EXAMPLE.name))
+    with tempfile.TemporaryDirectory(prefix="warehouse-") as warehouse, start_spark(jar, Path(warehouse)) as spark:
+        for table, target in targets:
+            if only in table.name:
+                export_snapshot(spark, write(spark, table, Path(warehouse)), target)
+                record_answers(spark, table, target)
+
+
+def main() -> None:
+    """Runs the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jar", type=Path, required=True, help="the iceberg-spark-runtime jar")
+    parser.add_argument("--only", default="", help="only tables whose name contains this")
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--warehouse", type=Path, help="write every table under this new folder")
+    where.add_argument("--fixtures", action="store_true", help="rewrite fixtures/spark and examples/orders")
+    options = parser.parse_args()
+    if options.fixtures:
+        write_fixtures(options.jar.resolve(), options.only)
+    else:
+        write_all(options.jar.resolve(), options.warehouse.resolve(), options.only)
+
+
+if __name__ == "__main__":
+    main()
