@@ -1,0 +1,81 @@
+"""Times engines on one query, each run in a new process, and counts only runs whose answer is right."""
+
+import multiprocessing
+import statistics
+from collections import Counter
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+from engines import ENGINES, TIMEOUT_S, Job, Result, Row
+
+# One first run, and two warm ones.
+REPEAT = 3
+ERROR_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds, as medians over the rounds, and the highest peak of memory in any round."""
+
+    first: float
+    warm: float
+    peak_bytes: int
+
+
+# For each engine, its timing or why it has none.
+Timings = dict[str, Timing | str]
+
+
+def reply(pipe: Connection, engine: str, job: Job) -> None:
+    """Runs in the new process."""
+    try:
+        pipe.send(ENGINES[engine](job))
+    except BaseException as error:  # A panic in a peer's Rust code is not an Exception.
+        pipe.send(f"error: {' '.join(str(error).split())[:ERROR_CHARACTERS]}")
+
+
+def isolated(engine: str, job: Job) -> Result | str:
+    """The engine's result from a process of its own, or what went wrong."""
+    context = multiprocessing.get_context("forkserver")
+    # Arrow and PyIceberg are loaded beforehand, so that importing them is no part of a peer's first run.
+    context.set_forkserver_preload(["workloads"])
+    answers, pipe = context.Pipe(duplex=False)
+    child = context.Process(target=reply, args=(pipe, engine, job))
+    child.start()
+    pipe.close()
+    try:
+        answer: Result | str = answers.recv() if answers.poll(TIMEOUT_S) else f"error: no answer in {TIMEOUT_S} s"
+    except EOFError:
+        answer = "error: the process crashed"
+    finally:
+        answers.close()
+        child.kill()
+        child.join()
+    return answer
+
+
+def summarise(results: list[Result]) -> Timing:
+    """In each round, the first run is the first in its process, and the warm one is the best of those after it."""
+    return Timing(
+        first=statistics.median(result.seconds[0] for result in results),
+        warm=statistics.median(min(result.seconds[1:]) for result in results),
+        peak_bytes=max(result.peak_bytes for result in results),
+    )
+
+
+def measure(engines: list[str], job: Job, expected: list[Row], rounds: int) -> Timings:
+    """Engines take turns within a round, so that a drift in the machine's speed falls on them all."""
+    results: dict[str, list[Result]] = {engine: [] for engine in engines}
+    problems: dict[str, str] = {}
+    for _ in range(rounds):
+        for engine in engines:
+            if engine in problems:
+                continue
+            result = isolated(engine, job)
+            if isinstance(result, str):
+                problems[engine] = result
+            elif Counter(result.rows) != Counter(expected):
+                problems[engine] = "wrong answer"
+            else:
+                results[engine].append(result)
+    return {engine: problems.get(engine) or summarise(results[engine]) for engine in engines}

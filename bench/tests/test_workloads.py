@@ -1,0 +1,44 @@
+"""PyIceberg reads the generated tables as they are described."""
+
+import pyarrow.compute as pc
+import pytest
+from pyiceberg.table import StaticTable
+
+import workloads
+from engines import metadata_file
+
+SHRINK = 1000
+
+
+def load(query):
+    return StaticTable.from_metadata(metadata_file(query.table))
+
+
+def test_both_delete_styles_remove_the_same_share_of_the_same_rows(tmp_path):
+    queries = {query.name: query for query in workloads.deletes(tmp_path, SHRINK)}
+    positions, vectors = (
+        load(queries[workloads.scan_name(style, 7)]).scan().to_arrow().sort_by("id")
+        for style in workloads.DELETE_STYLES
+    )
+    assert positions.to_pydict() == vectors.to_pydict()
+    assert len(positions) / 8000 == pytest.approx(0.93, abs=0.01)
+
+
+def test_the_scale_query_is_ruled_out_by_bounds_alone(tmp_path):
+    table = load(workloads.planning_scale(tmp_path, 400)[-1])
+    assert pc.sum(table.inspect.manifests()["added_data_files_count"]).as_py() == 250
+    assert len(list(table.scan("id = -1").plan_files())) == 0
+    assert len(list(table.scan("id = 249999").plan_files())) == 1
+
+
+def test_data_is_written_again_only_after_an_unfinished_attempt(tmp_path):
+    def interrupted(path):
+        (path / "partial").mkdir(parents=True)
+        raise OSError("disk full")
+
+    path = tmp_path / "table"
+    with pytest.raises(OSError, match="disk full"):
+        workloads.once(path, interrupted)
+    workloads.once(path, lambda path: path.mkdir())
+    workloads.once(path, interrupted)
+    assert list(path.iterdir()) == []
