@@ -1,0 +1,71 @@
+# Each target first installs what it needs and is missing, and says so. Python environments live under ~/.cache/nilas.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+.PHONY: demo build test lint interop fixtures bench toolchain python spark
+
+export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nilas
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+NILAS := $(TARGET)/debug/nilas
+DEV := $(CACHE)/venv-dev/bin
+INTEROP := $(CACHE)/venv-interop/bin
+
+ICEBERG_RUNTIME := iceberg-spark-runtime-4.1_2.13
+ICEBERG_VERSION := 1.12.0
+JAR := $(CACHE)/jars/$(ICEBERG_RUNTIME)-$(ICEBERG_VERSION).jar
+
+# Queries a small Iceberg table that has deletes.
+demo: build
+	"$(NILAS)" -t orders=examples/orders -c "SELECT status, count(*) AS orders, sum(cents) AS cents FROM orders GROUP BY 1 ORDER BY 1"
+	"$(NILAS)" -t orders=examples/orders -c "SELECT id, status, cents, _pos, _deleted FROM orders WHERE id <= 6 ORDER BY id, _deleted DESC"
+	"$(NILAS)" -t orders=examples/orders -c "EXPLAIN ANALYZE SELECT sum(cents) FROM orders WHERE id > 200 AND status = 'paid'"
+
+build: toolchain
+	cargo build --workspace
+
+test: toolchain python
+	cargo test --workspace
+	@scripts/venv dev requirements-dev.txt >/dev/null
+	"$(DEV)/pytest"
+
+lint: toolchain python
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	@scripts/venv dev requirements-dev.txt >/dev/null
+	"$(DEV)/ruff" check
+	"$(DEV)/ruff" format --check
+	"$(DEV)/mypy"
+
+# Has Spark write tables, and checks that nilas gives Spark's answers on them and pyarrow's on the Parquet fixtures.
+interop: build spark
+	rm -rf "$(CACHE)/warehouse"
+	"$(INTEROP)/python" interop/spark_write.py --jar "$(JAR)" --warehouse "$(CACHE)/warehouse"
+	"$(INTEROP)/python" interop/spark_compare.py --nilas "$(NILAS)" "$(CACHE)/warehouse" fixtures/spark examples
+	"$(INTEROP)/python" interop/parquet_corpus.py --nilas "$(NILAS)" fixtures/parquet
+
+# Rewrites fixtures/spark, fixtures/parquet and examples/orders.
+fixtures: spark
+	"$(INTEROP)/python" interop/spark_write.py --jar "$(JAR)" --fixtures
+	"$(INTEROP)/python" interop/parquet_fixtures.py fixtures/parquet
+
+# The micro-benchmarks, then the races. RACE holds arguments for bench/race.py: make bench RACE="deletes --only scan"
+bench: toolchain python
+	cargo build --release --workspace
+	cargo bench --workspace --bench deletes --bench hashing
+	@bench/setup >/dev/null
+	"$(CACHE)/venv-bench/bin/python" bench/race.py --nilas "$(TARGET)/release/nilas" $(RACE)
+
+toolchain:
+	@scripts/install-missing rust
+
+python:
+	@scripts/install-missing python
+
+spark: python
+	@scripts/install-missing java
+	@scripts/venv interop interop/requirements.txt >/dev/null
+	test -f "$(JAR)" || mvn --batch-mode --quiet dependency:copy -DoutputDirectory="$(CACHE)/jars" \
+		-Dartifact=org.apache.iceberg:$(ICEBERG_RUNTIME):$(ICEBERG_VERSION)
