@@ -1,0 +1,180 @@
+//! A table of plain files: one file, a folder or a glob, with Hive partition folders as columns.
+//!
+//! Binding lists the files and opens only the first, whose columns become the table's. It also
+//! settles where each column comes from: a name that the first file stores is read from the files,
+//! and any other partition key from the folders alone, which is what makes pruning by them sound.
+
+mod listing;
+mod partitions;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, new_null_array};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use partitions::PartitionKey;
+
+use crate::{
+    Adapter, Binding, Condition, Context, Counter, Error, FileFormat, FileGroup, FileTask, Hidden, Outcome, Result,
+    Summary, Switch, Table, TableSize,
+};
+
+/// The files planned at once: few enough that `LIMIT` leaves most of a large table unplanned.
+const GROUP_FILES: usize = 256;
+
+/// A [`Table`] of files without table metadata, as they were listed when it was opened.
+#[derive(Clone, Debug)]
+pub struct FileTable(Arc<Files>);
+
+#[derive(Debug)]
+struct Files {
+    format: Arc<dyn FileFormat>,
+    /// Sorted, and never empty.
+    paths: Vec<String>,
+    /// The first file's columns, and then one for each of `partitions`.
+    schema: SchemaRef,
+    hidden: Vec<Hidden>,
+    partitions: Vec<PartitionKey>,
+    /// Partition keys that name a stored column. They only fill in for a file that lacks it.
+    shadowed: Vec<PartitionKey>,
+    first_rows: u64,
+}
+
+impl FileTable {
+    /// Binds the file, folder or glob at `path`. A path that exists is never taken for a glob.
+    pub fn open(path: &str, format: Arc<dyn FileFormat>) -> Result<FileTable> {
+        let listing = listing::list(path)?;
+        let keys = partitions::keys(&listing)?;
+        let first = format.open(&listing.paths[0], &Arc::default())?;
+        let stored = first.schema().fields();
+        let (shadowed, partitions): (Vec<_>, Vec<_>) =
+            keys.into_iter().partition(|key| stored.find(&key.name).is_some());
+        let own = stored.iter().map(|field| field.as_ref().clone().with_nullable(true));
+        let added = partitions.iter().map(|key| Field::new(&key.name, key.values.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(own.chain(added).collect::<Vec<_>>()));
+        let hidden =
+            [Hidden::File, Hidden::Pos].into_iter().filter(|h| schema.fields().find(h.name()).is_none()).collect();
+        let first_rows = rows(first.row_groups());
+        Ok(Self(Arc::new(Files { format, paths: listing.paths, schema, hidden, partitions, shadowed, first_rows })))
+    }
+}
+
+fn rows(groups: &[usize]) -> u64 {
+    groups.iter().fold(0, |sum, &rows| sum.saturating_add(rows as u64))
+}
+
+impl Table for FileTable {
+    fn schema(&self) -> &SchemaRef {
+        &self.0.schema
+    }
+
+    fn hidden(&self) -> &[Hidden] {
+        &self.0.hidden
+    }
+
+    fn size(&self, context: &Arc<Context>) -> Result<TableSize> {
+        Ok(match self.0.paths.as_slice() {
+            // The file may have been replaced since it was bound, so ask it again.
+            [only] if context.on(Switch::MetadataCounts) => {
+                TableSize { rows: Some(rows(self.0.format.open(only, context)?.row_groups())), exact: true }
+            }
+            paths => TableSize { rows: Some(self.0.first_rows.saturating_mul(paths.len() as u64)), exact: false },
+        })
+    }
+
+    fn plan(&self, condition: &Arc<Condition>, context: &Arc<Context>) -> Result<Vec<Box<dyn FileGroup>>> {
+        let count = self.0.paths.len();
+        let group = |start: usize| -> Box<dyn FileGroup> {
+            let (table, condition, context) = (self.0.clone(), condition.clone(), context.clone());
+            Box::new(Group { table, files: start..count.min(start + GROUP_FILES), condition, context })
+        };
+        Ok((0..count).step_by(GROUP_FILES).map(group).collect())
+    }
+}
+
+struct Group {
+    table: Arc<Files>,
+    files: Range<usize>,
+    condition: Arc<Condition>,
+    context: Arc<Context>,
+}
+
+impl FileGroup for Group {
+    fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>> {
+        let prune = self.context.on(Switch::PartitionPruning);
+        let all = self.files.clone().map(|file| Task { table: self.table.clone(), file });
+        let kept = all.filter(|task| !(prune && task.ruled_out(&self.condition)));
+        let tasks: Vec<_> = kept.map(|task| Box::new(task) as Box<dyn FileTask>).collect();
+        self.context.count(Counter::Files, self.files.len());
+        self.context.count(Counter::PartitionPruned, self.files.len() - tasks.len());
+        Ok(tasks)
+    }
+}
+
+struct Task {
+    table: Arc<Files>,
+    file: usize,
+}
+
+impl Task {
+    /// The value that the file's folders give to `column`, if it is a partition column.
+    fn partition_value(&self, column: usize) -> Option<ArrayRef> {
+        let Files { schema, partitions, .. } = &*self.table;
+        let key = partitions.get(column.checked_sub(schema.fields().len() - partitions.len())?)?;
+        Some(key.values.slice(self.file, 1))
+    }
+
+    /// The value of a column that the file lacks: that of a folder with its name, or else NULL.
+    fn absent_value(&self, field: &Field) -> Result<ArrayRef> {
+        let (name, data_type) = (field.name(), field.data_type());
+        let Some(key) = self.table.shadowed.iter().find(|key| key.name == *name) else {
+            return Ok(new_null_array(data_type, 1));
+        };
+        let strict = CastOptions { safe: false, ..Default::default() };
+        cast_with_options(&key.texts.slice(self.file, 1), data_type, &strict).map_err(|cause| {
+            let message = format!("column '{name}' is missing, and its folder's value is no {data_type}: {cause}");
+            Error::invalid(message).in_file(self.path())
+        })
+    }
+}
+
+impl FileTask for Task {
+    fn path(&self) -> &str {
+        &self.table.paths[self.file]
+    }
+
+    fn format(&self) -> Result<&dyn FileFormat> {
+        Ok(&*self.table.format)
+    }
+
+    fn rows(&self) -> Option<u64> {
+        None
+    }
+
+    fn ruled_out(&self, condition: &Condition) -> bool {
+        condition.rules_out(|column, test| {
+            self.partition_value(column).map_or(Outcome::Maybe, |value| test.outcome(&Summary::constant(&value)))
+        })
+    }
+
+    fn bind(&self, stored: &Schema, column: usize) -> Result<Binding> {
+        if let Some(value) = self.partition_value(column) {
+            return Ok(Binding::Constant(value));
+        }
+        let field = self.table.schema.field(column);
+        // Most files share the first one's layout. Looking there first also tells repeated names apart.
+        let in_place = stored.fields().get(column).filter(|found| found.name() == field.name());
+        let Some((index, found)) = in_place.map(|found| (column, found)).or_else(|| stored.fields().find(field.name()))
+        else {
+            return self.absent_value(field).map(Binding::Constant);
+        };
+        let (name, from, to) = (field.name(), found.data_type(), field.data_type());
+        let adapter = Adapter::by_name(from, to).ok_or_else(|| {
+            let first = &self.table.paths[0];
+            let message = format!("column '{name}' is {from}, which does not fit the {to} that it is in '{first}'");
+            Error::invalid(message).in_file(self.path())
+        })?;
+        Ok(Binding::Stored(index, adapter))
+    }
+}
