@@ -1,0 +1,24 @@
+//! The loops that touch every value: row masks, bit unpacking, hashes and key sets.
+//!
+//! All of the project's `unsafe` code lives here, behind safe functions. Vector code is chosen at
+//! run time by [`Isa`], and each vector loop has a portable twin that the tests hold it to.
+
+#![allow(unsafe_code)]
+
+mod hash;
+mod isa;
+mod keys;
+mod mask;
+mod packed;
+mod positions;
+mod select;
+mod views;
+
+pub use hash::{HashBuffer, NULL_HASH, Seed};
+pub use isa::Isa;
+pub use keys::KeyIndex;
+pub use mask::{Bits, RowMask};
+pub use packed::{CodeTest, Packed};
+pub use positions::{PositionSet, PositionSetBuilder};
+pub use select::{gather, select, spread};
+pub use views::{ViewBuilder, parse_views};

@@ -1,0 +1,114 @@
+//! Moves fixed-width values: those under a mask, those that codes name, and apart to make room for NULLs.
+//!
+//! Sources are bytes, because a page's values need not be aligned.
+
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use arrow::datatypes::ArrowNativeType;
+
+#[cfg(target_arch = "x86_64")]
+use crate::isa::Level;
+use crate::{Bits, Isa};
+
+/// Up to this many rows of a word, fetching each beats compressing all 64.
+const SPARSE_ROWS: u32 = 6;
+
+/// A vector store may run this many bytes past the last value.
+const SLACK_BYTES: usize = 64;
+
+/// Appends to `out` the values of `source` whose bit in `mask` is set.
+pub fn select<T: ArrowNativeType>(isa: Isa, source: &[u8], mask: Bits, out: &mut Vec<T>) {
+    let source = &source[..mask.len() * size_of::<T>()];
+    let count = mask.count();
+    out.reserve(count + SLACK_BYTES / size_of::<T>());
+    let (from, to) = (source.as_ptr().cast::<T>(), out.spare_capacity_mut().as_mut_ptr().cast::<T>());
+    // SAFETY: `source` holds a value for each bit, and any bytes are a valid `ArrowNativeType`.
+    // `out` has room for the set ones and the slack, and each branch writes exactly `count` values.
+    // An `Isa` of a level proves that the processor has its features.
+    unsafe {
+        match (isa, size_of::<T>()) {
+            _ if count == mask.len() => to.cast::<u8>().copy_from_nonoverlapping(from.cast(), source.len()),
+            #[cfg(target_arch = "x86_64")]
+            (_, 4 | 8 | 16) if isa.level() == Level::Avx512 => x86::select_avx512(from, mask, to),
+            #[cfg(target_arch = "x86_64")]
+            (_, 4 | 8) if isa.level() == Level::Avx2 => x86::select_avx2(from, mask, to),
+            _ => each_word(from, mask, to, |from, word, to| fetch_each(from, word, to)),
+        }
+        out.set_len(out.len() + count);
+    }
+}
+
+/// Copies the values under `mask`, with `dense` for whole words that have many.
+///
+/// # Safety
+/// `from` holds a value for each bit; `to` has room for the set ones and whatever `dense` overruns.
+#[inline(always)]
+unsafe fn each_word<T: Copy>(from: *const T, mask: Bits, mut to: *mut T, dense: impl Fn(*const T, u64, *mut T)) {
+    for index in 0..mask.word_count() {
+        let word = mask.word(index);
+        // SAFETY: the word's set bits are rows of the mask, and `dense` only gets words of 64 rows.
+        unsafe {
+            if word.count_ones() <= SPARSE_ROWS || index == mask.len() / 64 {
+                fetch_each(from.add(index * 64), word, to);
+            } else {
+                dense(from.add(index * 64), word, to);
+            }
+            to = to.add(word.count_ones() as usize);
+        }
+    }
+}
+
+/// # Safety
+/// `from` holds a value for each set bit's place, and `to` has room for as many as are set.
+#[inline(always)]
+unsafe fn fetch_each<T: Copy>(from: *const T, mut word: u64, mut to: *mut T) {
+    while word != 0 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            to.write(from.add(word.trailing_zeros() as usize).read_unaligned());
+            to = to.add(1);
+        }
+        word &= word - 1;
+    }
+}
+
+/// Appends to `out` the values of `source` that `codes` name. False if a code names none.
+///
+/// Codes are clamped as they are used, so bounding them takes no pass of its own.
+#[must_use]
+pub fn gather<T: ArrowNativeType>(source: &[u8], codes: &[u32], out: &mut Vec<T>) -> bool {
+    let Some(last) = (source.len() / size_of::<T>()).checked_sub(1) else {
+        return codes.is_empty();
+    };
+    let mut largest = 0;
+    out.extend(codes.iter().map(|&code| {
+        largest = largest.max(code);
+        // SAFETY: the index is clamped to the last whole value, and any bytes are a valid `ArrowNativeType`.
+        unsafe { source.as_ptr().cast::<T>().add((code as usize).min(last)).read_unaligned() }
+    }));
+    largest as usize <= last
+}
+
+/// Moves the n-th value to the place of the n-th set bit of `valid`, and zeroes the other places.
+pub fn spread<T: Copy + Default>(values: &mut Vec<T>, valid: Bits) {
+    assert_eq!(values.len(), valid.count());
+    let mut left = values.len();
+    values.resize(valid.len(), T::default());
+    for index in (0..valid.word_count()).rev() {
+        let (mut word, start) = (valid.word(index), index * 64);
+        let count = word.count_ones() as usize;
+        left -= count;
+        if count == 64 {
+            values.copy_within(left..left + 64, start);
+            continue;
+        }
+        let mut placed = [T::default(); 64];
+        for &value in &values[left..left + count] {
+            placed[word.trailing_zeros() as usize % 64] = value;
+            word &= word - 1;
+        }
+        let rows = (valid.len() - start).min(64);
+        values[start..start + rows].copy_from_slice(&placed[..rows]);
+    }
+}

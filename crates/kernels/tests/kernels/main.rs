@@ -1,0 +1,10 @@
+//! The tests of the kernels, in one binary.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs, unreachable_pub)]
+
+mod hash;
+mod keys;
+mod masks;
+mod packed;
+mod positions;
+mod values;
