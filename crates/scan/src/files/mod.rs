@@ -43,10 +43,10 @@ struct Files {
 
 impl FileTable {
     /// Binds the file, folder or glob at `path`. A path that exists is never taken for a glob.
-    pub fn open(path: &str, format: Arc<dyn FileFormat>) -> Result<FileTable> {
+    pub fn open(path: &str, format: Arc<dyn FileFormat>, context: &Arc<Context>) -> Result<FileTable> {
         let listing = listing::list(path)?;
         let keys = partitions::keys(&listing)?;
-        let first = format.open(&listing.paths[0], &Arc::default())?;
+        let first = format.open(&listing.paths[0], context)?;
         let stored = first.schema().fields();
         let (shadowed, partitions): (Vec<_>, Vec<_>) =
             keys.into_iter().partition(|key| stored.find(&key.name).is_some());

@@ -66,11 +66,14 @@ impl Folder {
     }
 
     fn open(&self, name: &str) -> FileTable {
-        FileTable::open(&self.path(name), self.format.clone()).unwrap()
+        FileTable::open(&self.path(name), self.format.clone(), &Arc::default()).unwrap()
     }
 
     fn error(&self, name: &str) -> String {
-        FileTable::open(&self.path(name), self.format.clone()).unwrap_err().to_string().replace(&self.path(""), "")
+        FileTable::open(&self.path(name), self.format.clone(), &Arc::default())
+            .unwrap_err()
+            .to_string()
+            .replace(&self.path(""), "")
     }
 
     fn names(&self, tasks: &[Box<dyn FileTask>]) -> Vec<String> {
@@ -149,7 +152,7 @@ fn a_relative_glob_starts_from_the_current_folder() {
     let format = Arc::new(Schemas::default());
     let folder = Folder::new(&["k=1/a.pq"]);
     let up = "../".repeat(std::env::current_dir().unwrap().components().count());
-    let table = FileTable::open(&format!("tes?s/../{up}{}", folder.path("*/a.pq")), format).unwrap();
+    let table = FileTable::open(&format!("tes?s/../{up}{}", folder.path("*/a.pq")), format, &Arc::default()).unwrap();
     assert_eq!(sources(&table, 1), ["1"]);
 }
 

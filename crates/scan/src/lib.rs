@@ -1,0 +1,39 @@
+//! The scan that every nilas table and file format shares.
+//!
+//! A [`Table`] plans [`FileTask`]s, a [`FileFormat`] reads their columns, and the scan carries one
+//! row mask through deletes and [`Filter`]s before it decodes what is left. Nothing here knows of
+//! DataFusion, Iceberg or Parquet.
+
+mod cache;
+mod condition;
+mod context;
+mod convert;
+mod counters;
+mod dictionary;
+mod error;
+mod files;
+mod filter;
+mod memory;
+mod reader;
+mod run;
+mod source;
+mod switches;
+mod table;
+mod value;
+
+pub use cache::MetadataCache;
+pub use condition::{Condition, Outcome, Test};
+pub use context::Context;
+pub use convert::{Adapter, Binding, repeat};
+pub use counters::{Counter, Counters};
+pub use dictionary::{Passing, Verdicts, code_outside};
+pub use error::{Error, ErrorKind, Result};
+pub use files::FileTable;
+pub use filter::{Filter, Predicate, RuntimeFilters};
+pub use memory::{MemoryPool, Reservation};
+pub use reader::{ColumnFilter, ColumnReader, FileFormat, FileReader, Runs};
+pub use run::{Request, Scan, Scanner, Step};
+pub use source::{Identity, Source};
+pub use switches::{Switch, Switches};
+pub use table::{Deletes, EqualityDeletes, FileGroup, FileTask, Hidden, RowIds, Table, TableSize};
+pub use value::{Summary, Value};

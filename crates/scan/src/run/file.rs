@@ -1,0 +1,106 @@
+//! An open data file: where each wanted column comes from, and its deletes once they are needed.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::StringViewArray;
+
+use super::Scan;
+use crate::{Binding, Deletes, FileReader, FileTask, Hidden, Result, RowIds, Summary, Value};
+
+/// Where a column's values come from.
+pub(super) enum Input {
+    Bound(Binding),
+    Pos,
+    Deleted,
+    RowId(RowIds),
+}
+
+pub(super) struct OpenFile {
+    pub(super) task: Box<dyn FileTask>,
+    pub(super) reader: Arc<dyn FileReader>,
+    /// The columns that the scan returns or filters on, in order of their number.
+    inputs: Vec<(usize, Input)>,
+    /// The position in the file of each row group's first row.
+    first_rows: Vec<u64>,
+    deletes: OnceLock<Result<Deletes>>,
+}
+
+impl OpenFile {
+    pub(super) fn open(task: Box<dyn FileTask>, scan: &Scan) -> Result<Self> {
+        let request = &scan.request;
+        let reader = task.format()?.open(task.path(), &scan.context)?;
+        let mut columns = request.projection.clone();
+        columns.extend(request.filters.iter().flat_map(|filter| &filter.columns));
+        columns.sort_unstable();
+        columns.dedup();
+        let own = request.table.schema().fields().len();
+        let input = |column: usize| -> Result<Input> {
+            Ok(match column.checked_sub(own).map(|hidden| request.hidden[hidden]) {
+                None => Input::Bound(task.bind(reader.schema(), column)?),
+                Some(Hidden::File) => {
+                    Input::Bound(Binding::Constant(Arc::new(StringViewArray::from(vec![task.recorded_path()]))))
+                }
+                Some(Hidden::Pos) => Input::Pos,
+                Some(Hidden::Deleted) => Input::Deleted,
+                Some(Hidden::RowId) => Input::RowId(task.row_ids(reader.schema())?),
+            })
+        };
+        let inputs = columns.into_iter().map(|column| Ok((column, input(column)?))).collect::<Result<_>>();
+        let inputs = inputs.map_err(|error| error.in_file(task.path()))?;
+        let first_rows = reader
+            .row_groups()
+            .iter()
+            .scan(0, |next, &rows| Some(std::mem::replace(next, *next + rows as u64)))
+            .collect();
+        Ok(Self { task, reader, inputs, first_rows, deletes: OnceLock::new() })
+    }
+
+    /// The input of a column that the scan returns or filters on.
+    pub(super) fn input(&self, column: usize) -> Option<&Input> {
+        self.inputs.binary_search_by_key(&column, |(column, _)| *column).ok().map(|found| &self.inputs[found].1)
+    }
+
+    /// The stored column behind `column`, if what metadata says of it holds for `column` too.
+    pub(super) fn stored_as_is(&self, column: usize) -> Option<usize> {
+        match self.input(column)? {
+            Input::Bound(Binding::Stored(stored, adapter)) if adapter.keeps_values() => Some(*stored),
+            _ => None,
+        }
+    }
+
+    /// The bytes that the wanted columns take in a row group.
+    pub(super) fn wanted_bytes(&self, group: usize) -> u64 {
+        let bytes = |(_, input): &(usize, Input)| match input {
+            Input::Bound(Binding::Stored(stored, _)) => self.reader.stored_bytes(group, *stored),
+            _ => 0,
+        };
+        self.inputs.iter().map(bytes).fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn summary(&self, group: usize, column: usize) -> Summary {
+        match (self.stored_as_is(column), self.input(column)) {
+            (Some(stored), _) => self.reader.summary(group, stored),
+            (_, Some(Input::Bound(Binding::Constant(value)))) => Summary::constant(value),
+            (_, Some(Input::Pos)) => {
+                let first = i128::from(self.first_row(group));
+                let last = first + self.reader.row_groups()[group] as i128 - 1;
+                Summary {
+                    low: Some(Value::Int(first)),
+                    high: Some(Value::Int(last)),
+                    may_have_null: false,
+                    ..Summary::UNKNOWN
+                }
+            }
+            _ => Summary::UNKNOWN,
+        }
+    }
+
+    pub(super) fn first_row(&self, group: usize) -> u64 {
+        self.first_rows[group]
+    }
+
+    /// Loaded by the first row group that is not ruled out.
+    pub(super) fn deletes(&self) -> Result<&Deletes> {
+        self.deletes.get_or_init(|| self.task.deletes(self.reader.schema())).as_ref().map_err(Clone::clone)
+    }
+}

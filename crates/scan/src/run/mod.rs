@@ -1,0 +1,86 @@
+//! Runs a scan: threads pull work from one queue, and each carries a row mask down the funnel.
+//!
+//! `queue` hands out the work, `file` binds a file's columns, `prune` proves row groups and pages
+//! unnecessary, `row_group` reads what is left through the `stages`, and `scanner` drives it all.
+
+mod columns;
+mod conjunction;
+mod costs;
+mod file;
+mod prune;
+mod queue;
+mod row_group;
+mod scanner;
+mod stages;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use arrow::datatypes::SchemaRef;
+pub use scanner::{Scanner, Step};
+
+use self::queue::Queue;
+use crate::{Condition, Context, Filter, Hidden, RuntimeFilters, Switch, Table};
+
+/// What to read from a table. Columns are numbered through the table's own, and then `hidden`.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The table.
+    pub table: Arc<dyn Table>,
+    /// The hidden columns that follow the table's own.
+    pub hidden: Vec<Hidden>,
+    /// The columns to return.
+    pub projection: Vec<usize>,
+    /// Their names and types.
+    pub schema: SchemaRef,
+    /// A row is returned if it passes all of these.
+    pub filters: Vec<Filter>,
+    /// Further filters that appear while the scan runs.
+    pub runtime: Option<Arc<dyn RuntimeFilters>>,
+    /// The scan may stop once it has returned this many rows.
+    pub limit: Option<usize>,
+}
+
+/// One run of a [`Request`], shared by the threads that carry it out.
+pub struct Scan {
+    request: Request,
+    /// The conditions of all filters together.
+    condition: Arc<Condition>,
+    context: Arc<Context>,
+    queue: Queue,
+    returned: AtomicUsize,
+}
+
+impl Scan {
+    /// Prepares a scan. Nothing is read until a [`Scanner`] steps.
+    pub fn new(mut request: Request, context: Arc<Context>) -> Arc<Self> {
+        request.filters = conjunction::merge_by_column(request.filters);
+        request.runtime = request.runtime.filter(|_| context.on(Switch::RuntimeFilters));
+        let condition =
+            Arc::new(Condition::And(request.filters.iter().map(|filter| filter.condition.clone()).collect()));
+        Arc::new(Self { request, condition, context, queue: Queue::new(), returned: AtomicUsize::new(0) })
+    }
+
+    /// One thread's part of the scan. Any number of scanners together return each row once.
+    pub fn scanner(self: &Arc<Self>) -> Scanner {
+        Scanner::new(self.clone())
+    }
+
+    /// The scan's settings and counters.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// About how much of the table has been dealt with, from 0 to 1.
+    pub fn progress(&self) -> f64 {
+        self.queue.progress()
+    }
+
+    fn keeps_deleted(&self) -> bool {
+        self.request.hidden.contains(&Hidden::Deleted)
+    }
+
+    fn runtime_filters(&self) -> Option<Arc<[Filter]>> {
+        self.request.runtime.as_ref().map(|runtime| runtime.current())
+    }
+}

@@ -1,0 +1,104 @@
+//! The work that a scan's threads share: the table, its groups of files, files, and row groups.
+//!
+//! The finest work goes first, so that no manifest is read, and no file opened, before a thread
+//! would otherwise be idle. A thread waits only for another that is expanding work right now.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::file::OpenFile;
+use crate::{FileGroup, FileTask};
+
+pub(super) enum Work {
+    RowGroup(Arc<OpenFile>, usize),
+    File(Box<dyn FileTask>),
+    Group(Box<dyn FileGroup>),
+    Table,
+}
+
+impl Work {
+    fn level(&self) -> usize {
+        match self {
+            Self::RowGroup(..) => 0,
+            Self::File(_) => 1,
+            Self::Group(_) => 2,
+            Self::Table => 3,
+        }
+    }
+}
+
+#[derive(Default)]
+struct State {
+    /// Work by level, each with its share of the whole scan.
+    levels: [VecDeque<(Work, f64)>; 4],
+    expanding: usize,
+    done: f64,
+    stopped: bool,
+}
+
+pub(super) struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+/// The right to turn one piece of work into finer ones. Dropping it hands them in.
+pub(super) struct Claim<'a> {
+    queue: &'a Queue,
+    pub(super) share: f64,
+    pub(super) parts: Vec<Work>,
+}
+
+impl Queue {
+    pub(super) fn new() -> Self {
+        let mut state = State::default();
+        state.levels[Work::Table.level()].push_back((Work::Table, 1.0));
+        Self { state: Mutex::new(state), changed: Condvar::new() }
+    }
+
+    /// The next piece of work, or `None` once no more can come.
+    pub(super) fn next(&self) -> Option<(Work, Claim<'_>)> {
+        let mut state = self.state.lock();
+        while !state.stopped {
+            if let Some((work, share)) = state.levels.iter_mut().find_map(VecDeque::pop_front) {
+                state.expanding += 1;
+                return Some((work, Claim { queue: self, share, parts: Vec::new() }));
+            }
+            if state.expanding == 0 {
+                break;
+            }
+            self.changed.wait(&mut state);
+        }
+        None
+    }
+
+    /// Hands out no more work, because the scan has failed.
+    pub(super) fn stop(&self) {
+        self.state.lock().stopped = true;
+        self.changed.notify_all();
+    }
+
+    pub(super) fn finished(&self, share: f64) {
+        self.state.lock().done += share;
+    }
+
+    pub(super) fn progress(&self) -> f64 {
+        self.state.lock().done.min(1.0)
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        let mut state = self.queue.state.lock();
+        if self.parts.is_empty() {
+            state.done += self.share;
+        }
+        let share = self.share / self.parts.len().max(1) as f64;
+        for part in self.parts.drain(..) {
+            state.levels[part.level()].push_back((part, share));
+        }
+        state.expanding -= 1;
+        self.queue.changed.notify_all();
+    }
+}

@@ -1,0 +1,152 @@
+//! Scans one row group: first the proofs that skip it, then a span of rows at a time under one mask.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use nilas_kernels::RowMask;
+
+use super::columns::Columns;
+use super::costs::Costs;
+use super::file::OpenFile;
+use super::stages::{Stage, apply_stages};
+use super::{Scan, prune};
+use crate::{Counter, Error, Filter, Outcome, Result, Switch};
+
+/// Where few rows pass, a span covers up to this many batches, so that its fixed costs are shared.
+const MAX_SPAN_BATCHES: usize = 8;
+
+pub(super) struct RowGroupScan {
+    columns: Columns,
+    stages: Vec<Stage>,
+    /// The runtime filters that the stages were made from.
+    runtime: Option<Arc<[Filter]>>,
+    /// The rows still to scan.
+    ranges: VecDeque<Range<usize>>,
+    span_rows: usize,
+}
+
+impl RowGroupScan {
+    /// Prepares the scan of a row group, unless it is proven to return nothing.
+    pub(super) fn start(scan: &Scan, file: Arc<OpenFile>, group: usize) -> Result<Option<Self>> {
+        let context = &scan.context;
+        let columns = Columns::new(file, group, context.clone());
+        let span_rows = scan.request.limit.filter(|_| scan.request.filters.is_empty()).unwrap_or(usize::MAX);
+        let span_rows = span_rows.min(context.batch_rows).max(1);
+        let mut this = Self { columns, stages: Vec::new(), runtime: None, ranges: VecDeque::new(), span_rows };
+        context.count(Counter::RowGroups, 1);
+        if let Some(reason) = this.reason_to_skip(scan)? {
+            context.count(reason, 1);
+            return Ok(None);
+        }
+        context.count(Counter::RowGroupsRead, 1);
+        let (file, rows) = (&this.columns.file, this.columns.rows());
+        let filters = this.stages.iter().filter_map(Stage::as_filter).filter(|_| context.on(Switch::PageIndexPruning));
+        this.ranges = prune::by_page_index(file, group, filters.map(|filter| &filter.condition)).into();
+        let pruned = rows - this.ranges.iter().map(Range::len).sum::<usize>();
+        context.count(Counter::Rows, pruned);
+        context.count(Counter::PageIndexPruned, pruned);
+        if !scan.keeps_deleted() {
+            let slot = scan.request.filters.len();
+            this.stages.extend((0..file.deletes()?.equality.len()).map(|index| Stage::equality(index, slot)));
+        }
+        Ok(Some(this))
+    }
+
+    /// Tries each proof, the cheapest first, and makes the filters' stages on the way.
+    fn reason_to_skip(&mut self, scan: &Scan) -> Result<Option<Counter>> {
+        let (context, file, group) = (&scan.context, self.columns.file.clone(), self.columns.group);
+        if !self.add_filters(&scan.request.filters, 0, Counter::Filtered) {
+            return Ok(Some(Counter::StatisticsPruned));
+        }
+        if !self.refresh_runtime_filters(scan) {
+            return Ok(Some(Counter::RuntimePruned));
+        }
+        let mut filters = self.stages.iter().filter_map(Stage::as_filter);
+        if context.on(Switch::BloomPruning)
+            && filters.any(|filter| prune::by_bloom_filters(&file, group, &filter.condition))
+        {
+            return Ok(Some(Counter::BloomPruned));
+        }
+        for stage in self.stages.iter_mut().filter(|_| context.on(Switch::DictionaryPruning)) {
+            if stage.ruled_out_by_dictionary(&mut self.columns)? {
+                return Ok(Some(Counter::DictionaryPruned));
+            }
+        }
+        if context.on(Switch::RangeDeletes) && !scan.keeps_deleted() {
+            let (first, rows) = (file.first_row(group), self.columns.rows() as u64);
+            if file.deletes()?.positions.as_ref().is_some_and(|deleted| deleted.count_in(first..first + rows) == rows) {
+                return Ok(Some(Counter::DeletesPruned));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Adds a stage for each filter that statistics do not settle. False if they rule the group out.
+    fn add_filters(&mut self, filters: &[Filter], first_slot: usize, counter: Counter) -> bool {
+        let Columns { file, group, context, .. } = &self.columns;
+        for (index, filter) in filters.iter().enumerate() {
+            match context.on(Switch::StatisticsPruning).then(|| prune::by_statistics(file, *group, filter)) {
+                Some(Outcome::None) => return false,
+                Some(Outcome::All) => context.count(Counter::FiltersProven, 1),
+                _ => self.stages.push(Stage::filter(filter, first_slot + index, counter)),
+            }
+        }
+        true
+    }
+
+    /// Takes up runtime filters that have changed. False if they rule the group out.
+    fn refresh_runtime_filters(&mut self, scan: &Scan) -> bool {
+        let Some(filters) = scan.runtime_filters() else {
+            return true;
+        };
+        if self.runtime.replace(filters.clone()).is_some_and(|known| Arc::ptr_eq(&known, &filters)) {
+            return true;
+        }
+        self.stages.retain(|stage| !stage.is_runtime());
+        self.add_filters(&filters, scan.request.filters.len() + 1, Counter::RuntimeFiltered)
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    pub(super) fn path(&self) -> &str {
+        self.columns.file.task.path()
+    }
+
+    /// Scans the next span, and returns the rows that it leaves, if any.
+    pub(super) fn next_span(&mut self, scan: &Scan, costs: &mut Costs) -> Result<Option<RecordBatch>> {
+        let context = &scan.context;
+        if !self.refresh_runtime_filters(scan) {
+            let rows = self.ranges.drain(..).map(|range| range.len()).sum();
+            context.count(Counter::Rows, rows);
+            context.count(Counter::RuntimeFiltered, rows);
+        }
+        let Some(range) = self.ranges.front_mut() else {
+            return Ok(None);
+        };
+        let (start, len) = (range.start, range.len().min(self.span_rows));
+        range.start += len;
+        self.ranges.pop_front_if(|range| range.start == range.end);
+        context.count(Counter::Rows, len);
+
+        let mut mask = RowMask::filled(len, true);
+        if !scan.keeps_deleted() {
+            self.columns.clear_deleted_positions(start, &mut mask)?;
+            context.count(Counter::PositionDeleted, len - mask.count());
+        }
+        apply_stages(&mut self.stages, &mut self.columns, costs, start, &mut mask)?;
+        let rows = mask.count();
+        let batches = (len / rows.max(1)).clamp(1, MAX_SPAN_BATCHES);
+        self.span_rows = context.batch_rows.saturating_mul(batches).min(self.span_rows.saturating_mul(2));
+        if rows == 0 && context.on(Switch::LateDecoding) {
+            return Ok(None);
+        }
+        let columns = self.columns.read(&scan.request.projection, start, &mask)?;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        let batch = RecordBatch::try_new_with_options(scan.request.schema.clone(), columns, &options);
+        Ok(Some(batch.map_err(Error::internal)?).filter(|_| rows != 0))
+    }
+}

@@ -1,0 +1,178 @@
+//! One thread's part of a scan, in steps short enough that its caller can cancel between them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::concat_batches;
+
+use super::Scan;
+use super::costs::Costs;
+use super::file::OpenFile;
+use super::queue::Work;
+use super::row_group::RowGroupScan;
+use crate::{Counter, Error, ErrorKind, FileTask, Result, Switch};
+
+/// Small batches are joined for at most this many steps, so that rare rows still come out early.
+const MAX_HELD_STEPS: usize = 128;
+
+/// What one step of a [`Scanner`] gave.
+#[derive(Debug)]
+pub enum Step {
+    /// Some rows, at most a batch of them.
+    Batch(RecordBatch),
+    /// No rows yet.
+    Working,
+    /// There are no more rows for this scanner.
+    Done,
+}
+
+/// Pulls work from its scan until none is left.
+pub struct Scanner {
+    scan: Arc<Scan>,
+    costs: Costs,
+    /// The row group under way, and its share of the scan.
+    current: Option<(RowGroupScan, f64)>,
+    /// Rows counted from metadata, still to be returned without columns.
+    counted: u64,
+    /// Small batches that wait to be joined, their rows, and the steps that they may still wait.
+    held: (Vec<RecordBatch>, usize, usize),
+    ready: VecDeque<RecordBatch>,
+}
+
+impl Scanner {
+    pub(super) fn new(scan: Arc<Scan>) -> Self {
+        Self {
+            scan,
+            costs: Costs::default(),
+            current: None,
+            counted: 0,
+            held: Default::default(),
+            ready: VecDeque::new(),
+        }
+    }
+
+    /// Does a little work. After an error, the scan's other scanners end early.
+    pub fn step(&mut self) -> Result<Step> {
+        let more = !self.ready.is_empty() || self.advance().inspect_err(|_| self.scan.queue.stop())?;
+        let Some(batch) = self.ready.pop_front() else {
+            return Ok(if more { Step::Working } else { Step::Done });
+        };
+        self.scan.context.count(Counter::RowsReturned, batch.num_rows());
+        Ok(Step::Batch(batch))
+    }
+
+    /// False once there is nothing more to do.
+    fn advance(&mut self) -> Result<bool> {
+        let scan = self.scan.clone();
+        let mut more = scan.request.limit.is_none_or(|limit| scan.returned.load(Relaxed) < limit);
+        if !more {
+            self.current = None;
+        } else if self.counted != 0 {
+            let rows = self.counted.min(scan.context.batch_rows as u64);
+            self.counted -= rows;
+            let options = RecordBatchOptions::new().with_row_count(Some(rows as usize));
+            self.hold(RecordBatch::try_new_with_options(scan.request.schema.clone(), Vec::new(), &options)?)?;
+        } else if let Some((group, share)) = &mut self.current {
+            let batch = group.next_span(&scan, &mut self.costs).map_err(|error| in_file(error, group.path()))?;
+            if group.is_done() {
+                scan.queue.finished(*share);
+                self.current = None;
+            }
+            batch.map_or(Ok(()), |batch| self.hold(batch))?;
+        } else {
+            more = self.take_work(&scan)?;
+        }
+        self.held.2 = self.held.2.saturating_sub(1);
+        if !more || self.held.2 == 0 {
+            self.release()?;
+        }
+        Ok(more)
+    }
+
+    fn take_work(&mut self, scan: &Scan) -> Result<bool> {
+        let Some((work, mut claim)) = scan.queue.next() else {
+            return Ok(false);
+        };
+        match work {
+            Work::Table => {
+                claim.parts =
+                    scan.request.table.plan(&scan.condition, &scan.context)?.into_iter().map(Work::Group).collect();
+            }
+            Work::Group(group) => claim.parts = group.files()?.into_iter().map(Work::File).collect(),
+            Work::File(task) => claim.parts = self.open(scan, task)?,
+            Work::RowGroup(file, group) => {
+                let share = std::mem::take(&mut claim.share);
+                drop(claim);
+                let started = RowGroupScan::start(scan, file.clone(), group);
+                match started.map_err(|error| in_file(error, file.task.path()))? {
+                    Some(started) => self.current = Some((started, share)),
+                    None => scan.queue.finished(share),
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// The row groups of a file, unless it need not be opened.
+    fn open(&mut self, scan: &Scan, task: Box<dyn FileTask>) -> Result<Vec<Work>> {
+        let (request, context) = (&scan.request, &scan.context);
+        if scan.runtime_filters().is_some_and(|filters| filters.iter().any(|filter| task.ruled_out(&filter.condition)))
+        {
+            context.count(Counter::FilesRuntimePruned, 1);
+            return Ok(Vec::new());
+        }
+        if request.projection.is_empty() && request.filters.is_empty() && context.on(Switch::MetadataCounts) {
+            let rows = if scan.keeps_deleted() { task.rows() } else { task.live_rows()? };
+            if let Some(rows) = rows {
+                context.count(Counter::FilesCounted, 1);
+                context.count(Counter::RowsCounted, rows as usize);
+                self.counted = rows;
+                return Ok(Vec::new());
+            }
+        }
+        let file = Arc::new(OpenFile::open(task, scan)?);
+        context.count(Counter::FilesRead, 1);
+        let groups = file.reader.row_groups().iter().enumerate().filter(|(_, rows)| **rows != 0);
+        Ok(groups.map(|(group, _)| Work::RowGroup(file.clone(), group)).collect())
+    }
+
+    /// Passes a batch on, or keeps it to be joined with the next ones if it is small.
+    fn hold(&mut self, batch: RecordBatch) -> Result<()> {
+        let (rows, half) = (batch.num_rows(), self.scan.context.batch_rows / 2);
+        // The scan's first rows do not wait, so that a top-k can set its filter from them.
+        let first = self.scan.returned.fetch_add(rows, Relaxed) == 0;
+        if rows >= half {
+            self.release()?;
+        }
+        if self.held.0.is_empty() {
+            self.held.2 = MAX_HELD_STEPS;
+        }
+        self.held.0.push(batch);
+        self.held.1 += rows;
+        if first || self.held.1 >= half { self.release() } else { Ok(()) }
+    }
+
+    fn release(&mut self) -> Result<()> {
+        let batch = match std::mem::take(&mut self.held).0 {
+            held if held.len() > 1 => concat_batches(&self.scan.request.schema, &held).map_err(Error::internal)?,
+            mut held => match held.pop() {
+                Some(only) => only,
+                None => return Ok(()),
+            },
+        };
+        let (rows, most) = (batch.num_rows(), self.scan.context.batch_rows);
+        if rows <= most {
+            self.ready.push_back(batch);
+        } else {
+            self.ready.extend((0..rows).step_by(most).map(|start| batch.slice(start, most.min(rows - start))));
+        }
+        Ok(())
+    }
+}
+
+/// Names the data file, unless the error is the query's own.
+fn in_file(error: Error, path: &str) -> Error {
+    if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Memory) { error } else { error.in_file(path) }
+}

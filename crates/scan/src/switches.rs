@@ -1,0 +1,59 @@
+//! One switch for each shortcut. Turning a shortcut off changes the work done, never the answer.
+
+macro_rules! switches {
+    ($($variant:ident = $name:literal: $doc:literal,)*) => {
+        /// A shortcut that `SET nilas.<name> = false` turns off.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Switch { $(#[doc = $doc] $variant,)* }
+
+        impl Switch {
+            /// Every switch.
+            pub const ALL: &[Switch] = &[$(Switch::$variant,)*];
+
+            /// The setting's name, without `nilas.`.
+            pub fn name(self) -> &'static str {
+                match self { $(Switch::$variant => $name,)* }
+            }
+
+            /// What the shortcut does.
+            pub fn description(self) -> &'static str {
+                match self { $(Switch::$variant => $doc,)* }
+            }
+        }
+    };
+}
+
+switches! {
+    ManifestPruning = "manifest_pruning": "Skip manifests by their partition summaries.",
+    PartitionPruning = "partition_pruning": "Skip files by their partition values.",
+    BoundsPruning = "bounds_pruning": "Skip files by their column bounds.",
+    MetadataCounts = "metadata_counts": "Count rows from metadata where that is exact.",
+    StatisticsPruning = "statistics_pruning": "Skip row groups, and filters that every row passes, by statistics.",
+    BloomPruning = "bloom_pruning": "Skip row groups by their Bloom filters.",
+    DictionaryPruning = "dictionary_pruning": "Skip row groups whose dictionary holds no passing value.",
+    PageIndexPruning = "page_index_pruning": "Skip pages by the page index.",
+    RangeDeletes = "range_deletes": "Apply position deletes by range, not row by row.",
+    DictionaryFilters = "dictionary_filters": "Evaluate filters on dictionaries, and match rows by their codes.",
+    FilterReordering = "filter_reordering": "Run filters in order of measured cost for each dropped row.",
+    LateDecoding = "late_decoding": "Decode only the rows and pages that deletes and filters leave.",
+    RuntimeFilters = "runtime_filters": "Apply the filters that joins and top-k sorts learn while they run.",
+    VectorAggregates = "vector_aggregates": "Compute ungrouped sums, minima and maxima of integers with vector code.",
+}
+
+/// Which shortcuts are on. All are by default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Switches {
+    off: u32,
+}
+
+impl Switches {
+    /// Whether a shortcut is on.
+    pub fn on(self, switch: Switch) -> bool {
+        self.off >> switch as u32 & 1 == 0
+    }
+
+    /// Turns a shortcut on or off.
+    pub fn set(&mut self, switch: Switch, on: bool) {
+        self.off = self.off & !(1 << switch as u32) | u32::from(!on) << switch as u32;
+    }
+}

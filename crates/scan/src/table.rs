@@ -1,0 +1,150 @@
+//! What the scan asks of a table: its files, how their columns map to its own, and their deletes.
+//!
+//! Planning streams. A table names groups of files cheaply, and the scan's threads expand one
+//! group at a time, so a query that stops early never expands the rest.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use nilas_kernels::{KeyIndex, PositionSet};
+
+use crate::{Binding, Condition, Context, FileFormat, Reservation, Result};
+
+/// A column that a table offers beside its own, and that `*` leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Hidden {
+    /// The path of the row's file.
+    File,
+    /// The row's position in its file, from zero.
+    Pos,
+    /// Whether the row is deleted. Asking for it makes the scan return deleted rows too.
+    Deleted,
+    /// The row's lasting identity in a format version 3 table.
+    RowId,
+}
+
+impl Hidden {
+    /// The column's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "_file",
+            Self::Pos => "_pos",
+            Self::Deleted => "_deleted",
+            Self::RowId => "_row_id",
+        }
+    }
+
+    /// The column's name and type.
+    pub fn field(self) -> Field {
+        let data_type = match self {
+            Self::File => DataType::Utf8View,
+            Self::Pos | Self::RowId => DataType::Int64,
+            Self::Deleted => DataType::Boolean,
+        };
+        Field::new(self.name(), data_type, self == Self::RowId)
+    }
+}
+
+/// How large a table is, from metadata that is cheap to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TableSize {
+    /// Its live rows, or an estimate of them.
+    pub rows: Option<u64>,
+    /// Whether `rows` is proven, so that `count(*)` may return it.
+    pub exact: bool,
+}
+
+/// A set of files with one schema, as it stood when it was bound.
+pub trait Table: Debug + Send + Sync {
+    /// Its columns. Strings are `Utf8View` and binaries `BinaryView`.
+    fn schema(&self) -> &SchemaRef;
+
+    /// The hidden columns that it can fill.
+    fn hidden(&self) -> &[Hidden];
+
+    /// Its size, for planning.
+    fn size(&self, context: &Arc<Context>) -> Result<TableSize>;
+
+    /// The groups of files that may hold rows passing `condition`, in the table's order.
+    ///
+    /// The table honours the switches and keeps the counters of the manifest level, and
+    /// `files`, `partition_pruned` and `bounds_pruned`. The condition may test columns past the
+    /// schema's end; they are hidden ones, of which the table knows nothing.
+    fn plan(&self, condition: &Arc<Condition>, context: &Arc<Context>) -> Result<Vec<Box<dyn FileGroup>>>;
+}
+
+/// Files that are planned together, such as those of one manifest.
+pub trait FileGroup: Send {
+    /// Those of its files that may hold passing rows. Groups are expanded on many threads at once.
+    fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>>;
+}
+
+/// One data file to scan.
+pub trait FileTask: Send + Sync {
+    /// Where the file can be opened.
+    fn path(&self) -> &str;
+
+    /// What `_file` holds: the path as the table records it.
+    fn recorded_path(&self) -> &str {
+        self.path()
+    }
+
+    /// The reader for the file, or an error that names a format we lack.
+    fn format(&self) -> Result<&dyn FileFormat>;
+
+    /// Its rows, deleted or not, if the table records that.
+    fn rows(&self) -> Option<u64>;
+
+    /// Whether the table's metadata proves that none of the file's rows passes a runtime filter.
+    fn ruled_out(&self, condition: &Condition) -> bool;
+
+    /// Where a file with the `stored` schema holds the table's `column`.
+    fn bind(&self, stored: &Schema, column: usize) -> Result<Binding>;
+
+    /// Where `_row_id` comes from.
+    fn row_ids(&self, _stored: &Schema) -> Result<RowIds> {
+        Ok(RowIds::default())
+    }
+
+    /// How many of its rows are live, if that can be proven without opening it.
+    fn live_rows(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Loads the deletes that apply to the file.
+    fn deletes(&self, _stored: &Schema) -> Result<Deletes> {
+        Ok(Deletes::default())
+    }
+}
+
+/// A row's id is the stored one unless that is NULL, and then `first` plus its position.
+#[derive(Clone, Debug, Default)]
+pub struct RowIds {
+    /// The id of the file's first row, if the table assigned one.
+    pub first: Option<i64>,
+    /// The file's own column of `Int64` ids, if it has one.
+    pub stored: Option<usize>,
+}
+
+/// The deletes that apply to one file.
+#[derive(Default)]
+pub struct Deletes {
+    /// The deleted positions.
+    pub positions: Option<Arc<PositionSet>>,
+    /// One entry for each set of key columns.
+    pub equality: Vec<EqualityDeletes>,
+    /// Keeps the indexes counted against the memory limit while the file is scanned.
+    pub reservations: Vec<Arc<Reservation>>,
+}
+
+/// Rows are deleted whose key is in `index` with a sequence number above `sequence`.
+#[derive(Clone)]
+pub struct EqualityDeletes {
+    /// The key columns in the data file, adapted to the index's types.
+    pub keys: Vec<Binding>,
+    /// Each deleted key, with its newest sequence number.
+    pub index: Arc<KeyIndex>,
+    /// The data file's sequence number.
+    pub sequence: i64,
+}
