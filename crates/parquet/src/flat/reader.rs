@@ -1,0 +1,150 @@
+//! Reads a flat column's values under a row mask.
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+use nilas_kernels::RowMask;
+use nilas_scan::{ColumnFilter, ColumnReader, Error, Result, Runs, code_outside};
+
+use super::chunk::Window;
+use super::decoder::Decoder;
+use super::page::{Piece, Values};
+use crate::encoding::Run;
+use crate::file::ParquetFile;
+use crate::page::Pages;
+
+/// Below one row in this many, strings are copied out so that a few do not keep whole pages alive.
+const SPARSE: usize = 16;
+
+pub(super) struct FlatColumn<D: Decoder> {
+    pub(super) file: ParquetFile,
+    pub(super) group: usize,
+    pub(super) column: usize,
+    pub(super) window: Window<D>,
+    pub(super) scratch: Scratch,
+}
+
+/// Memory that one span leaves for the next.
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub(super) wanted: RowMask,
+    pub(super) hits: RowMask,
+    pub(super) unpacked: Vec<u32>,
+    pub(super) codes: Vec<u32>,
+}
+
+impl<D: Decoder> FlatColumn<D> {
+    pub(super) fn new(file: &ParquetFile, group: usize, column: usize) -> Result<Self> {
+        let chunk = file.footer.chunk(group, file.described(column).leaves.start);
+        let window = Window::new(Pages::new(&file.input, chunk)?);
+        if chunk.values != file.footer.rows[group] as i64 {
+            return Err(Error::damaged("it does not have as many values as its row group has rows"));
+        }
+        Ok(Self { file: file.clone(), group, column, window, scratch: Scratch::default() })
+    }
+
+    pub(super) fn decode(&mut self, start: usize, mask: &RowMask) -> Result<ArrayRef> {
+        self.window.cover(start..start + mask.len())?;
+        let (column, rows, scratch) = (self.file.described(self.column), mask.count(), &mut self.scratch);
+        let Window { source, pages, dictionary, .. } = &mut self.window;
+        let (mut decoder, mut valid) = (D::with_capacity(rows), RowMask::default());
+        for page in pages {
+            let within = page.within(start, mask.len());
+            let wanted_rows = mask.slice(within.clone());
+            if !wanted_rows.any() {
+                continue;
+            }
+            let piece = page.piece(source, column, start, within)?;
+            match piece.valid {
+                Some(has_value) => valid.push_selected(has_value, wanted_rows),
+                None => valid.push_run(true, wanted_rows.count()),
+            }
+            let wanted = piece.wanted_values(wanted_rows, &mut scratch.wanted);
+            match piece.values {
+                Values::Plain(values) => decoder.select(values, piece.first, wanted),
+                Values::Codes(_) if !wanted.any() => {}
+                Values::Codes(codes) => {
+                    codes.select(piece.first, wanted, &mut scratch.unpacked, &mut scratch.codes);
+                    let dictionary = dictionary.get(source, column)?;
+                    if !decoder.gather(&dictionary.values, &scratch.codes) {
+                        return Err(code_outside(dictionary.len));
+                    }
+                }
+            }
+        }
+        let valid = Some(valid).filter(|valid| valid.count() != rows);
+        decoder.finish(&column.data_type, valid, rows * SPARSE < mask.len())
+    }
+
+    fn dictionary_of_all(&mut self, max_bytes: u64) -> Result<Option<ArrayRef>> {
+        let column = self.file.described(self.column);
+        if !self.file.footer.chunk(self.group, column.leaves.start).only_codes {
+            return Ok(None);
+        }
+        if self.window.is_untouched() {
+            self.window.walk()?;
+        }
+        let Window { source, dictionary, .. } = &mut self.window;
+        if dictionary.header.as_ref().is_none_or(|header| header.body.end - header.body.start > max_bytes) {
+            return Ok(None);
+        }
+        let dictionary = dictionary.get(source, column)?;
+        dictionary.exact.then(|| dictionary.array(column)).transpose()
+    }
+
+    /// The runs of a span, from its codes; `None` if it has NULLs or plain pages.
+    fn runs_of_codes(&mut self, rows: Range<usize>) -> Result<Option<Runs>> {
+        self.window.cover(rows.clone())?;
+        let column = self.file.described(self.column);
+        let Window { source, pages, dictionary, .. } = &mut self.window;
+        let (mut run_codes, mut lengths) = (Vec::new(), Vec::new());
+        let mut extend = |code: u32, len: usize| match lengths.last_mut() {
+            Some(last) if run_codes.last() == Some(&code) => *last += len,
+            _ => {
+                run_codes.push(code);
+                lengths.push(len);
+            }
+        };
+        for page in pages.iter_mut().filter(|page| page.rows.start < rows.end) {
+            let within = page.within(rows.start, rows.len());
+            let Piece { values: Values::Codes(codes), first, valid: None } =
+                page.piece(source, column, rows.start, within.clone())?
+            else {
+                return Ok(None);
+            };
+            for (run, places) in codes.runs(first..first + within.len()) {
+                match run {
+                    Run::Repeated(code) => extend(code, places.len()),
+                    Run::Packed(packed) => places.for_each(|place| extend(packed.get(place), 1)),
+                }
+            }
+        }
+        let (dictionary, mut decoder) = (dictionary.get(source, column)?, D::with_capacity(lengths.len()));
+        if !decoder.gather(&dictionary.values, &run_codes) {
+            return Err(code_outside(dictionary.len));
+        }
+        Ok(Some(Runs { values: decoder.finish(&column.data_type, None, false)?, lengths }))
+    }
+}
+
+impl<D: Decoder> ColumnReader for FlatColumn<D> {
+    fn read(&mut self, start: usize, mask: &RowMask) -> Result<ArrayRef> {
+        self.decode(start, mask).map_err(|error| self.file.blame(self.column, error))
+    }
+
+    fn filter(&mut self, start: usize, mask: &mut RowMask, filter: &mut ColumnFilter) -> Result<()> {
+        self.clear_failing(start, mask, filter).map_err(|error| self.file.blame(self.column, error))
+    }
+
+    fn whole_dictionary(&mut self, max_bytes: u64) -> Result<Option<ArrayRef>> {
+        self.dictionary_of_all(max_bytes).map_err(|error| self.file.blame(self.column, error))
+    }
+
+    fn read_runs(&mut self, rows: Range<usize>) -> Result<Runs> {
+        let from_codes = if rows.is_empty() { Ok(None) } else { self.runs_of_codes(rows.clone()) };
+        match from_codes.map_err(|error| self.file.blame(self.column, error))? {
+            Some(runs) => Ok(runs),
+            None => Runs::of(self.read(rows.start, &RowMask::filled(rows.len(), true))?),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The Parquet reader of nilas.
+//!
+//! `metadata` reads the footer and the indexes, `page` finds and decompresses pages, and `flat`
+//! decodes and filters them under a row mask. Nested columns, and a few rare types, go through the
+//! `parquet` crate's Arrow reader in `nested`, fed with the same checked pages.
+
+mod encoding;
+mod file;
+mod flat;
+mod input;
+mod metadata;
+mod nested;
+mod page;
+mod thrift;
+
+pub use file::Parquet;
+
+use nilas_scan::{Error, Result};
+
+/// Runs code of the `parquet` crate, which panics on some damaged input.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::damaged(format!("it cannot be decoded ({})", text.unwrap_or("no reason given"))))
+    })
+}

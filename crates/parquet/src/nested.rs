@@ -1,0 +1,244 @@
+//! Reads nested columns, and a few rare flat types, with the `parquet` crate's Arrow reader.
+//!
+//! That reader only moves forward, so the batches of the latest span are kept and the mask is
+//! applied to them. It gets its pages from ours, checked, and with the delta encodings undone.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{Array, ArrayRef, BooleanArray, new_empty_array};
+use arrow::compute::{concat, filter};
+use bytes::Bytes;
+use nilas_kernels::RowMask;
+use nilas_scan::{ColumnReader, Counter, Error, Result};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::schema::types::ColumnDescPtr;
+
+use crate::encoding::{self, BIT_PACKED, PLAIN, RLE, cut_short, split_prefixed};
+use crate::file::ParquetFile;
+use crate::guarded;
+use crate::page::{Header, Kind, Pages};
+
+/// Where our own error waits while the Arrow reader turns it into text.
+type Failure = Arc<OnceLock<Error>>;
+
+pub(crate) struct NestedColumn {
+    file: ParquetFile,
+    group: usize,
+    column: usize,
+    reader: Option<ParquetRecordBatchReader>,
+    /// The batches of the latest span, each with its first row.
+    batches: VecDeque<(usize, ArrayRef)>,
+    /// The row that the reader gives next.
+    next_row: usize,
+    failure: Failure,
+}
+
+impl NestedColumn {
+    pub(crate) fn new(file: ParquetFile, group: usize, column: usize) -> Self {
+        Self { file, group, column, reader: None, batches: VecDeque::new(), next_row: 0, failure: Failure::default() }
+    }
+
+    /// A reader that skips to `start`.
+    fn open(&self, start: usize) -> Result<ParquetRecordBatchReader> {
+        let (schema, rows) = (&self.file.footer.schema, self.file.footer.rows[self.group]);
+        let leaves = ProjectionMask::leaves(&schema.parquet, self.file.described(self.column).leaves.clone());
+        let levels = parquet_to_arrow_field_levels(&schema.parquet, leaves, Some(schema.arrow.fields()))
+            .map_err(Error::unsupported)?;
+        let metadata = ParquetMetaData::new(
+            FileMetaData::new(2, rows as i64, None, None, schema.parquet.clone(), None),
+            Vec::new(),
+        );
+        let selection = (start != 0).then(|| vec![RowSelector::skip(start), RowSelector::select(rows - start)].into());
+        let batch_rows = self.file.input.context.batch_rows.min(rows);
+        ParquetRecordBatchReader::try_new_with_row_groups(&levels, &OneGroup(self, metadata), batch_rows, selection)
+            .map_err(Error::damaged)
+    }
+
+    fn decode(&mut self, start: usize, mask: &RowMask) -> Result<ArrayRef> {
+        let end = start + mask.len();
+        // Starting again skips every earlier row anew, so it pays only if the gap is the larger part.
+        if self.reader.is_none() || start > 2 * self.next_row {
+            (self.reader, self.next_row) = (Some(self.open(start)?), start);
+        }
+        loop {
+            self.batches.retain(|(first, batch)| first + batch.len() > start);
+            if self.next_row >= end {
+                break;
+            }
+            let batch =
+                self.reader.as_mut().and_then(Iterator::next).transpose()?.filter(|batch| batch.num_rows() != 0);
+            let batch = batch.ok_or_else(|| Error::damaged("its pages hold fewer rows than their row group"))?;
+            self.batches.push_back((self.next_row, batch.column(0).clone()));
+            self.next_row += batch.num_rows();
+        }
+        let mut pieces = Vec::new();
+        for (first, batch) in self.batches.iter().filter(|(first, _)| *first < end) {
+            let rows = start.max(*first)..end.min(first + batch.len());
+            let wanted =
+                BooleanArray::new(mask.slice(rows.start - start..rows.end - start).to_mask().into_buffer(), None);
+            pieces.push(filter(&batch.slice(rows.start - first, rows.len()), &wanted)?);
+        }
+        match pieces.is_empty() {
+            true => Ok(new_empty_array(&self.file.described(self.column).data_type)),
+            false => Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?),
+        }
+    }
+}
+
+impl ColumnReader for NestedColumn {
+    fn read(&mut self, start: usize, mask: &RowMask) -> Result<ArrayRef> {
+        guarded(|| self.decode(start, mask))
+            .map_err(|error| self.file.blame(self.column, self.failure.get().cloned().unwrap_or(error)))
+    }
+}
+
+fn hand_over<T>(result: Result<T>, failure: &Failure) -> parquet::errors::Result<T> {
+    result.map_err(|error| ParquetError::General(failure.get_or_init(|| error).to_string()))
+}
+
+struct OneGroup<'a>(&'a NestedColumn, ParquetMetaData);
+
+impl RowGroups for OneGroup<'_> {
+    fn num_rows(&self) -> usize {
+        self.0.file.footer.rows[self.0.group]
+    }
+
+    fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
+        let NestedColumn { file, group, failure, .. } = self.0;
+        let pages = hand_over(Pages::new(&file.input, file.footer.chunk(*group, leaf)), failure)?;
+        let leaf = file.footer.schema.parquet.column(leaf);
+        Ok(Box::new(OneChunk(Some(LeafPages { pages, leaf, peeked: None, failure: failure.clone() }))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::empty())
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        &self.1
+    }
+}
+
+struct OneChunk(Option<LeafPages>);
+
+impl Iterator for OneChunk {
+    type Item = parquet::errors::Result<Box<dyn PageReader>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(Ok(Box::new(self.0.take()?)))
+    }
+}
+
+impl PageIterator for OneChunk {}
+
+struct LeafPages {
+    pages: Pages,
+    leaf: ColumnDescPtr,
+    peeked: Option<Header>,
+    failure: Failure,
+}
+
+impl LeafPages {
+    fn next_header(&mut self) -> parquet::errors::Result<Option<Header>> {
+        hand_over(self.peeked.take().map_or_else(|| self.pages.next(), |header| Ok(Some(header))), &self.failure)
+    }
+
+    fn load(&self, header: &Header) -> Result<Page> {
+        let (mut buf, num_values) = (Bytes::from(self.pages.body(header)?), header.values as u32);
+        let encoding = match header.encoding {
+            _ if header.kind == Kind::Dictionary && header.values > buf.len() * 8 => return Err(cut_short()),
+            _ if header.kind == Kind::Dictionary => Encoding::PLAIN,
+            PLAIN => Encoding::PLAIN,
+            RLE => Encoding::RLE,
+            codes if encoding::is_dictionary(codes) => Encoding::RLE_DICTIONARY,
+            other => {
+                let (levels, values) = buf.split_at_checked(self.level_bytes(header, &buf)?).ok_or_else(cut_short)?;
+                let mut plain = levels.to_vec();
+                encoding::to_plain(other, &self.leaf, values, header.values, &mut plain)?;
+                buf = plain.into();
+                Encoding::PLAIN
+            }
+        };
+        #[expect(deprecated, reason = "old files still have it")]
+        let levels = |encoding| if encoding == BIT_PACKED { Encoding::BIT_PACKED } else { Encoding::RLE };
+        Ok(match header.kind {
+            Kind::Dictionary | Kind::Other => Page::DictionaryPage { buf, num_values, encoding, is_sorted: false },
+            Kind::V1 { repetition, definition } => Page::DataPage {
+                buf,
+                num_values,
+                encoding,
+                def_level_encoding: levels(definition),
+                rep_level_encoding: levels(repetition),
+                statistics: None,
+            },
+            Kind::V2 { repetition_bytes, definition_bytes, rows, nulls, .. } => Page::DataPageV2 {
+                buf,
+                num_values,
+                encoding,
+                num_nulls: nulls as u32,
+                num_rows: rows as u32,
+                def_levels_byte_len: definition_bytes as u32,
+                rep_levels_byte_len: repetition_bytes as u32,
+                is_compressed: false,
+                statistics: None,
+            },
+        })
+    }
+
+    /// The bytes of a data page that come before its values.
+    fn level_bytes(&self, header: &Header, body: &[u8]) -> Result<usize> {
+        let encodings = match header.kind {
+            Kind::V2 { repetition_bytes, definition_bytes, .. } => return Ok(repetition_bytes + definition_bytes),
+            Kind::V1 { repetition, definition } => [repetition, definition],
+            Kind::Dictionary | Kind::Other => return Ok(0),
+        };
+        let mut used = 0;
+        for (encoding, highest) in encodings.into_iter().zip([self.leaf.max_rep_level(), self.leaf.max_def_level()]) {
+            used += match encoding {
+                _ if highest == 0 => 0,
+                BIT_PACKED => (header.values * (highest.ilog2() as usize + 1)).div_ceil(8),
+                _ => 4 + split_prefixed(body.get(used..).ok_or_else(cut_short)?)?.0.len(),
+            };
+        }
+        Ok(used)
+    }
+}
+
+impl Iterator for LeafPages {
+    type Item = parquet::errors::Result<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}
+
+impl PageReader for LeafPages {
+    fn get_next_page(&mut self) -> parquet::errors::Result<Option<Page>> {
+        self.next_header()?.map(|header| hand_over(self.load(&header), &self.failure)).transpose()
+    }
+
+    fn peek_next_page(&mut self) -> parquet::errors::Result<Option<PageMetadata>> {
+        self.peeked = self.next_header()?;
+        Ok(self.peeked.as_ref().map(|header| PageMetadata {
+            num_rows: if let Kind::V2 { rows, .. } = header.kind { Some(rows) } else { None },
+            num_levels: Some(header.values).filter(|_| header.kind != Kind::Dictionary),
+            is_dict: header.kind == Kind::Dictionary,
+        }))
+    }
+
+    fn skip_next_page(&mut self) -> parquet::errors::Result<()> {
+        self.pages.context().count(Counter::PagesSkipped, 1);
+        self.next_header().map(drop)
+    }
+
+    /// A record may run on into the next page, whatever that page's version says.
+    fn at_record_boundary(&mut self) -> parquet::errors::Result<bool> {
+        Ok(self.peek_next_page()?.is_none())
+    }
+}

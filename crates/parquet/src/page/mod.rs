@@ -1,0 +1,122 @@
+//! Walks the pages of one column chunk by their headers, and decompresses those that are asked for.
+//!
+//! Every size in a header is checked against the chunk before memory is set aside for it.
+
+mod codec;
+mod header;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use header::{DATA_PAGE, DATA_PAGE_V2, Header, Kind};
+use nilas_scan::{Context, Counter, Error, Result};
+
+use crate::input::Input;
+use crate::metadata::Chunk;
+use crate::thrift::Thrift;
+
+/// Enough for a header unless it holds long bounds.
+const HEADER_BYTES: u64 = 256;
+
+/// Up to this size a page's claim is taken as it is; writers' totals for a chunk are not always right.
+const USUAL_PAGE_BYTES: usize = 8 << 20;
+
+pub(crate) struct Pages {
+    input: Arc<Input>,
+    codec: i64,
+    /// The bytes of the chunk that have not been walked.
+    rest: Range<u64>,
+    /// The values that the chunk's remaining data pages may still hold.
+    values_left: u64,
+    uncompressed_bytes: i64,
+}
+
+impl Pages {
+    pub(crate) fn new(input: &Arc<Input>, chunk: &Chunk) -> Result<Self> {
+        if let Some(reason) = chunk.refusal {
+            return Err(Error::unsupported(reason));
+        }
+        Ok(Self {
+            input: input.clone(),
+            codec: chunk.codec,
+            rest: input.source.range(chunk.pages.0, chunk.pages.1)?,
+            values_left: u64::try_from(chunk.values).unwrap_or(0),
+            uncompressed_bytes: chunk.uncompressed_bytes,
+        })
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.input.context
+    }
+
+    /// The header of the next dictionary or data page, until the chunk's values are used up.
+    pub(crate) fn next(&mut self) -> Result<Option<Header>> {
+        while !self.rest.is_empty() && self.values_left != 0 {
+            let header = self.read_header()?;
+            if header.body.end > self.rest.end {
+                return Err(Error::damaged("a page runs past the end of its column chunk"));
+            }
+            self.rest.start = header.body.end;
+            match header.kind {
+                Kind::Other => continue,
+                Kind::Dictionary => {}
+                Kind::V1 { .. } | Kind::V2 { .. } => {
+                    let left = self.values_left.checked_sub(header.values as u64);
+                    self.values_left =
+                        left.ok_or_else(|| Error::damaged("a page has more values than its column chunk"))?;
+                }
+            }
+            return Ok(Some(header));
+        }
+        Ok(None)
+    }
+
+    fn read_header(&self) -> Result<Header> {
+        let mut len = HEADER_BYTES;
+        loop {
+            let end = self.rest.end.min(self.rest.start + len);
+            let header = self.input.with(self.rest.start..end, |bytes| {
+                let mut thrift = Thrift::new(bytes);
+                match Header::parse(&mut thrift, self.rest.start) {
+                    Err(_) if thrift.ran_out() && end < self.rest.end => Ok(None),
+                    parsed => parsed.map(Some).map_err(|error| error.at("page header")),
+                }
+            })?;
+            match header {
+                Some(header) => return Ok(header),
+                None => len *= 16,
+            }
+        }
+    }
+
+    /// The bytes of a page, decompressed: its levels, if it has any, and then its values.
+    pub(crate) fn body(&self, header: &Header) -> Result<Vec<u8>> {
+        let size = header.uncompressed_bytes;
+        let _counted = match size {
+            ..=USUAL_PAGE_BYTES => None,
+            _ if size as i64 > self.uncompressed_bytes => {
+                return Err(Error::damaged("a page claims to be larger than its column chunk"));
+            }
+            _ => Some(self.context().memory.reserve(size, "a Parquet page")?),
+        };
+        let counter = if header.kind == Kind::Dictionary { Counter::DictionariesRead } else { Counter::PagesRead };
+        self.context().count(counter, 1);
+        self.input.with(header.body.clone(), |stored| {
+            if header.checksum.is_some_and(|checksum| checksum != crc32fast::hash(stored)) {
+                return Err(Error::damaged("a page fails its checksum"));
+            }
+            let (levels, codec) = match header.kind {
+                Kind::V2 { repetition_bytes, definition_bytes, compressed, .. } => {
+                    (repetition_bytes + definition_bytes, if compressed { self.codec } else { codec::UNCOMPRESSED })
+                }
+                _ => (0, self.codec),
+            };
+            if levels > stored.len().min(size) {
+                return Err(Error::damaged("a page's levels run past its end"));
+            }
+            let mut body = stored[..levels].to_vec();
+            codec::decompress(codec, &stored[levels..], size - levels, &mut body)?;
+            Ok(body)
+        })
+    }
+}

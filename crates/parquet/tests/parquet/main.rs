@@ -1,0 +1,7 @@
+//! The tests of the Parquet reader, in one binary.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs, unreachable_pub)]
+
+mod damage;
+mod masks;
+mod support;
