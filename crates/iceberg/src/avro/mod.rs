@@ -1,0 +1,13 @@
+//! Enough of Avro to read manifests quickly: values are borrowed from their block or stepped over.
+//!
+//! Every length is checked against the bytes that are left, so work and memory stay in proportion
+//! to the decompressed file.
+
+mod codec;
+mod container;
+mod cursor;
+mod schema;
+
+pub(crate) use container::{Container, Ending};
+pub(crate) use cursor::{Cursor, Datum};
+pub(crate) use schema::{Field, Node, Payload};

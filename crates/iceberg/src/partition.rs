@@ -1,0 +1,219 @@
+//! Partition specs, and the partition that a file lies in.
+//!
+//! Values are brought to the source column's present type as they are read, so two files of one
+//! partition compare equal whichever writer made them, and whatever was promoted in between.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, new_null_array};
+use nilas_scan::{Error, Result, Summary, Test, Value};
+use serde_json::Value as Json;
+
+use crate::avro::{self, Cursor, Datum};
+use crate::literal;
+use crate::manifest::FieldSummary;
+use crate::metadata::{Primitive, Schemas};
+use crate::transform::Transform;
+
+/// Format version 1 may leave out partition field ids, which then count from here.
+const FIRST_FIELD_ID: i32 = 1000;
+
+/// How files are partitioned.
+#[derive(Debug)]
+pub(crate) struct Spec {
+    id: i32,
+    fields: Vec<PartitionField>,
+}
+
+#[derive(Debug)]
+struct PartitionField {
+    id: i32,
+    transform: Transform,
+    /// The source column's id and present type, unless it has several sources or no known type.
+    source: Option<(i32, Primitive)>,
+}
+
+/// The partition of one file.
+#[derive(Debug)]
+pub(crate) struct Partition {
+    spec: Arc<Spec>,
+    key: Arc<PartitionKey>,
+}
+
+/// Equal for two files exactly if they share their spec and partition values.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PartitionKey {
+    spec: i32,
+    cells: Vec<Cell>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Cell {
+    Null,
+    Int(i128),
+    /// The bits of a double, with one pattern for every NaN.
+    Float(u64),
+    Bytes(Vec<u8>),
+    /// A value whose meaning is not known. It proves nothing, but tells partitions apart.
+    Opaque(Box<Cell>),
+}
+
+impl Spec {
+    pub(crate) fn parse(id: i32, fields: &Json, schemas: &Schemas) -> Result<Self> {
+        let listed = match fields {
+            Json::Null => &[],
+            Json::Array(listed) => listed.as_slice(),
+            _ => return Err(Error::damaged(format!("partition spec {id} lists no fields"))),
+        };
+        let fields = listed.iter().zip(FIRST_FIELD_ID..).map(|(json, id)| PartitionField::parse(json, id, schemas));
+        Ok(Self { id, fields: fields.collect() })
+    }
+
+    /// Whether all of its files share one partition, so that its equality deletes apply everywhere.
+    pub(crate) fn is_unpartitioned(&self) -> bool {
+        self.fields.iter().all(|field| field.transform == Transform::Void)
+    }
+
+    /// Whether a manifest's summaries prove that no value of the column `source` passes `test`.
+    pub(crate) fn rules_out(&self, summaries: &[FieldSummary], source: i32, test: &Test) -> bool {
+        let summarise = |index: usize, result: Primitive| {
+            let summary = &summaries[index];
+            let (low, high) = literal::bounds(result, summary.low.as_deref(), summary.high.as_deref());
+            let (may_have_null, may_have_nan) = (summary.has_null != Some(false), summary.has_nan != Some(false));
+            Summary { low, high, may_have_null, may_have_value: true, may_have_nan }
+        };
+        summaries.len() == self.fields.len() && self.any_rules_out(source, test, summarise)
+    }
+
+    fn any_rules_out(&self, source: i32, test: &Test, summarise: impl Fn(usize, Primitive) -> Summary) -> bool {
+        self.fields.iter().enumerate().any(|(index, field)| match (field.source, field.result()) {
+            (Some((id, kind)), Some(result)) if id == source => {
+                field.transform.rules_out(kind, &summarise(index, result), test)
+            }
+            _ => false,
+        })
+    }
+}
+
+impl PartitionField {
+    fn parse(json: &Json, default_id: i32, schemas: &Schemas) -> Self {
+        let int = |json: &Json| json.as_i64().and_then(|id| i32::try_from(id).ok());
+        let only_source = json["source-ids"].as_array().filter(|ids| ids.len() == 1).and_then(|ids| int(&ids[0]));
+        let source_id = int(&json["source-id"]).or(only_source);
+        let paths = source_id.into_iter().flat_map(|id| schemas.paths_to(id));
+        let types: Vec<_> = paths.map(|path| path.last().and_then(|field| field.primitive())).collect();
+        let source = source_id.zip(types.first().copied().flatten());
+        let was_date = types.contains(&Some(Primitive::Date)) && types.first() != Some(&Some(Primitive::Date));
+        let transform = match Transform::parse(json["transform"].as_str().unwrap_or_default()) {
+            // A date and the timestamp that it is promoted to hash differently.
+            Transform::Bucket(_) if was_date => Transform::Unknown,
+            transform => transform,
+        };
+        Self { id: int(&json["field-id"]).unwrap_or(default_id), transform, source }
+    }
+
+    fn result(&self) -> Option<Primitive> {
+        self.transform.result(self.source?.1)
+    }
+
+    fn cell(&self, datum: Datum) -> Cell {
+        let plain = || match datum {
+            Datum::Null => Cell::Null,
+            Datum::Boolean(flag) => Cell::Int(flag.into()),
+            Datum::Int(int) | Datum::Long(int, _) => Cell::Int(int.into()),
+            Datum::Float(float) => Cell::of(Value::Float(float)),
+            Datum::Bytes(bytes) => Cell::Bytes(bytes.into()),
+        };
+        if self.transform == Transform::Void || matches!(datum, Datum::Null) {
+            return Cell::Null;
+        }
+        self.result().and_then(|kind| typed(kind, datum)).map_or_else(|| Cell::Opaque(plain().into()), Cell::of)
+    }
+}
+
+/// The value of type `kind` that a manifest's datum stands for, if that is beyond doubt.
+fn typed(kind: Primitive, datum: Datum) -> Option<Value> {
+    use Primitive::*;
+    match (kind, datum) {
+        (Boolean, Datum::Boolean(flag)) => Some(Value::Int(flag.into())),
+        (Int | Long | Date, Datum::Int(int) | Datum::Long(int, None)) => Some(Value::Int(int.into())),
+        (Time | Timestamp { .. }, Datum::Long(int, ticks)) if ticks.is_none() || ticks == kind.ticks_per_second() => {
+            Some(Value::Int(int.into()))
+        }
+        // A date, from before the column was promoted.
+        (Timestamp { zoned: false, .. }, Datum::Int(days)) => {
+            Some(Value::Int(i128::from(days) * kind.ticks_per_day()?))
+        }
+        (Float | Double, Datum::Float(float)) => Some(Value::Float(float)),
+        (Decimal(..) | String | Uuid | Fixed(_) | Binary, Datum::Bytes(bytes)) => literal::from_bytes(kind, bytes),
+        _ => None,
+    }
+}
+
+impl Cell {
+    fn of(value: Value) -> Self {
+        match value {
+            Value::Int(int) => Self::Int(int),
+            Value::Float(float) => Self::Float(if float.is_nan() { f64::NAN } else { float }.to_bits()),
+            Value::Bytes(bytes) => Self::Bytes(bytes),
+        }
+    }
+
+    fn value(&self) -> Option<Value> {
+        match self {
+            Self::Int(int) => Some(Value::Int(*int)),
+            Self::Float(bits) => Some(Value::Float(f64::from_bits(*bits))),
+            Self::Bytes(bytes) => Some(Value::Bytes(bytes.clone())),
+            Self::Null | Self::Opaque(_) => None,
+        }
+    }
+
+    fn summary(&self) -> Summary {
+        let value = self.value().filter(|value| !matches!(value, Value::Float(float) if float.is_nan()));
+        let (null, may_have_nan) = (*self == Self::Null, value.is_none());
+        Summary { low: value.clone(), high: value, may_have_null: null, may_have_value: !null, may_have_nan }
+    }
+}
+
+impl Partition {
+    /// Reads a partition record with the fields `layout`, matched to the spec's by id or else by place.
+    pub(crate) fn decode(spec: &Arc<Spec>, layout: &[avro::Field], record: &[u8]) -> Result<Self> {
+        let mut cursor = Cursor(record);
+        let data = layout.iter().map(|field| cursor.datum(&field.node)).collect::<Result<Vec<_>>>()?;
+        let place = |field: &PartitionField| layout.iter().position(|stored| stored.id == Some(field.id));
+        let by_id = spec.fields.iter().all(|field| field.transform == Transform::Void || place(field).is_some());
+        if !by_id && layout.len() != spec.fields.len() {
+            return Err(Error::damaged(format!("its partition values do not fit partition spec {}", spec.id)));
+        }
+        let cells = spec.fields.iter().enumerate().map(|(index, field)| {
+            field.cell(if by_id { place(field) } else { Some(index) }.map_or(Datum::Null, |index| data[index]))
+        });
+        Ok(Self { spec: spec.clone(), key: Arc::new(PartitionKey { spec: spec.id, cells: cells.collect() }) })
+    }
+
+    pub(crate) fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    pub(crate) fn key(&self) -> &Arc<PartitionKey> {
+        &self.key
+    }
+
+    /// Whether the partition values prove that no value of the column `source` passes `test`.
+    pub(crate) fn rules_out(&self, source: i32, test: &Test) -> bool {
+        self.spec.any_rules_out(source, test, |index, _| self.key.cells[index].summary())
+    }
+
+    /// The value that the column `source` has in every row, if it is partitioned by identity.
+    ///
+    /// The inner `None` stands for a value that cannot be read.
+    pub(crate) fn constant(&self, source: i32) -> Option<Option<ArrayRef>> {
+        self.spec.fields.iter().zip(&self.key.cells).find_map(|(field, cell)| {
+            let (_, kind) = field.source.filter(|&(id, _)| id == source && field.transform == Transform::Identity)?;
+            Some(match cell {
+                Cell::Null => Some(new_null_array(&kind.data_type(), 1)),
+                _ => cell.value().and_then(|value| literal::to_array(kind, &value)),
+            })
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! One data file of a scan. Whatever is wrong with it is reported only once the scan needs it.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Schema};
+use nilas_scan::{Binding, Condition, Counter, Deletes, Error, FileFormat, FileTask, Result, RowIds};
+
+use crate::binding::{Binder, field_id};
+use crate::manifest::Format;
+use crate::plan::{File, Plan};
+
+/// The reserved id of the column `_row_id`.
+const ROW_ID: i32 = 2_147_483_540;
+
+pub(crate) struct Task {
+    plan: Arc<Plan>,
+    file: File,
+    path: Result<String>,
+}
+
+impl Task {
+    pub(crate) fn new(plan: Arc<Plan>, file: File) -> Self {
+        Self { path: plan.table.paths.resolve(file.recorded_path()), plan, file }
+    }
+
+    fn binder(&self) -> Binder<'_> {
+        Binder { table: &self.plan.table, partition: Some(self.file.partition()) }
+    }
+}
+
+impl FileTask for Task {
+    fn path(&self) -> &str {
+        self.path.as_deref().unwrap_or(self.recorded_path())
+    }
+
+    fn recorded_path(&self) -> &str {
+        self.file.recorded_path()
+    }
+
+    fn format(&self) -> Result<&dyn FileFormat> {
+        self.file.entry().require(Format::Parquet).map_err(|error| error.in_file(self.path()))?;
+        self.path.as_ref().map_err(Error::clone)?;
+        Ok(&*self.plan.table.parquet)
+    }
+
+    fn rows(&self) -> Option<u64> {
+        self.file.entry().rows()
+    }
+
+    fn ruled_out(&self, condition: &Condition) -> bool {
+        self.plan.partition_rules_out(condition, self.file.partition())
+            || self.plan.bounds_rule_out(condition, &self.file.open.manifest, self.file.entry())
+    }
+
+    fn bind(&self, stored: &Schema, column: usize) -> Result<Binding> {
+        self.binder().column(stored.fields(), column).map_err(|error| error.in_file(self.path()))
+    }
+
+    fn row_ids(&self, stored: &Schema) -> Result<RowIds> {
+        let column = stored.fields().iter().position(|field| field_id(field) == Some(ROW_ID));
+        if column.is_some_and(|column| stored.field(column).data_type() != &DataType::Int64) {
+            return Err(Error::damaged("its column _row_id does not hold longs").in_file(self.path()));
+        }
+        Ok(RowIds { first: self.file.first_row_id(), stored: column })
+    }
+
+    fn live_rows(&self) -> Result<Option<u64>> {
+        let Some(rows) = self.rows() else { return Ok(None) };
+        let Some(index) = self.plan.deletes.get(&self.plan)? else { return Ok(Some(rows)) };
+        if !index.equality(&self.plan, &self.file)?.0.is_empty() {
+            return Ok(None);
+        }
+        let deleted = index.positions(&self.plan, &self.file)?.positions;
+        Ok(Some(rows - deleted.map_or(0, |set| set.count_in(0..rows))))
+    }
+
+    fn deletes(&self, stored: &Schema) -> Result<Deletes> {
+        let Some(index) = self.plan.deletes.get(&self.plan)? else { return Ok(Deletes::default()) };
+        let mut deletes = index.positions(&self.plan, &self.file)?;
+        let (sets, pruned) = index.equality(&self.plan, &self.file)?;
+        self.plan.context.count(Counter::KeyIndexesPruned, pruned);
+        for set in sets {
+            let keys = set.bind(&self.binder(), stored.fields()).map_err(|error| error.in_file(self.path()))?;
+            set.add_to(&mut deletes, &self.plan, keys, self.file.sequence()?)?;
+        }
+        Ok(deletes)
+    }
+}
