@@ -1,0 +1,79 @@
+//! Tables that Spark wrote give Spark's answers, and files from other writers read as pyarrow reads them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use arrow::array::RecordBatch;
+use arrow::compute::{CastOptions, cast_with_options, concat_batches};
+use arrow::ipc::reader::FileReader;
+use serde_json::Value;
+
+use crate::support::{Db, Mode};
+
+fn listed(folder: &str) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder);
+    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+#[test]
+fn tables_from_spark_give_its_answers() {
+    let mut tables = [listed("fixtures/spark"), listed("examples")].concat();
+    tables.retain(|table| table.join("answers.json").exists());
+    assert!(tables.len() >= 2);
+    for table in tables {
+        let db = Db::of(&table).tiny_batches(7);
+        let answers: Vec<Value> = serde_json::from_slice(&fs::read(table.join("answers.json")).unwrap()).unwrap();
+        assert!(!answers.is_empty());
+        for answer in answers {
+            let rows: Vec<Vec<Option<String>>> = serde_json::from_value(answer["rows"].clone()).unwrap();
+            let line = |row: &Vec<Option<String>>| {
+                Vec::from_iter(row.iter().map(|cell| cell.as_deref().unwrap_or("NULL"))).join("|")
+            };
+            db.check(answer["sql"].as_str().unwrap(), rows.iter().map(line));
+        }
+    }
+}
+
+fn joined(batches: &[RecordBatch]) -> Option<RecordBatch> {
+    Some(concat_batches(&batches.first()?.schema(), batches).unwrap()).filter(|rows| rows.num_rows() > 0)
+}
+
+#[test]
+fn parquet_files_read_as_pyarrow_reads_them() {
+    let mut files = listed("fixtures/parquet");
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "parquet"));
+    assert!(files.len() >= 2);
+    for file in files {
+        let reader = FileReader::try_new(fs::File::open(file.with_extension("arrow")).unwrap(), None).unwrap();
+        let expected = joined(&reader.map(Result::unwrap).collect::<Vec<_>>());
+        let db = Db::of(&file);
+        for mode in [Mode::default(), Mode::default().all_off().batch_rows(7)] {
+            let context = format!("{} in {mode:?}", file.display());
+            let found = joined(&db.run(&mode, "SELECT * FROM t").expect(&context));
+            assert_eq!(found.is_some(), expected.is_some(), "{context}");
+            let (Some(found), Some(expected)) = (found, &expected) else { continue };
+            assert_same_columns(&found, expected, &context);
+
+            // Reading under a sparse mask takes other paths than reading whole.
+            let some = joined(&db.run(&mode, "SELECT * FROM t WHERE _pos % 13 IN (0, 1, 7)").expect(&context)).unwrap();
+            let mask = (0..expected.num_rows()).map(|row| Some(matches!(row % 13, 0 | 1 | 7))).collect();
+            assert_same_columns(&some, &arrow::compute::filter_record_batch(expected, &mask).unwrap(), &context);
+        }
+    }
+}
+
+fn assert_same_columns(found: &RecordBatch, expected: &RecordBatch, context: &str) {
+    let names = |rows: &RecordBatch| Vec::from_iter(rows.schema().fields().iter().map(|field| field.name().clone()));
+    assert_eq!(names(found), names(expected), "{context}");
+    for ((name, found), expected) in names(found).iter().zip(found.columns()).zip(expected.columns()) {
+        let expected =
+            cast_with_options(expected, found.data_type(), &CastOptions { safe: false, ..Default::default() });
+        assert_eq!(
+            found,
+            &expected.unwrap_or_else(|error| panic!("{name} of {context}: {error}")),
+            "{name} of {context}"
+        );
+    }
+}

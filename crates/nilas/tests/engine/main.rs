@@ -1,0 +1,18 @@
+//! End-to-end tests, through the public API.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs, unreachable_pub)]
+
+mod damage;
+mod dictionaries;
+mod equality_deletes;
+mod evolution;
+mod fixtures;
+mod joins_and_groups;
+mod position_deletes;
+mod pruning;
+mod random_files;
+mod random_tables;
+mod row_identity;
+mod support;
+mod switches;
+mod table_metadata;

@@ -1,0 +1,147 @@
+//! Random Parquet files and conditions, against stock DataFusion over the same rows in memory.
+
+mod columns;
+mod conditions;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use columns::{Column, Kind};
+use datafusion::datasource::MemTable;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use parquet::basic::Compression;
+use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder, WriterVersion};
+use rand::Rng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+
+use crate::support::{Db, Folder, Mode, assert_same_rows, for_each_seed, layout, lines, longs, pick};
+
+const CONDITIONS_FOR_EACH_FILE: usize = 10;
+
+/// The same rows in a Parquet file and in stock DataFusion.
+struct Twins {
+    _folder: Folder,
+    db: Db,
+    stock: SessionContext,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Twins {
+    fn new(rows: RecordBatch, layout: WriterPropertiesBuilder) -> Self {
+        let folder = Folder::new();
+        let db = Db::of(folder.write_batch("t", &rows, layout));
+        let stock = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(1));
+        stock.register_table("t", Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]]).unwrap())).unwrap();
+        Self { _folder: folder, db, stock, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap() }
+    }
+
+    fn check(&self, sql: &str, modes: &[Mode]) {
+        let expected = self.runtime.block_on(async { self.stock.sql(sql).await?.collect().await });
+        let expected = lines(&expected.unwrap_or_else(|error| panic!("stock DataFusion fails on {sql}: {error}")));
+        for mode in modes {
+            assert_same_rows(self.db.rows_in(mode, sql), expected.clone(), &format!("{sql} in {mode:?}"));
+        }
+    }
+}
+
+fn page_version(random: &mut StdRng) -> WriterVersion {
+    pick(random, &[WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0])
+}
+
+fn random_layout(random: &mut StdRng, rows: usize, columns: &[Column]) -> WriterPropertiesBuilder {
+    let statistics =
+        [EnabledStatistics::None, EnabledStatistics::Chunk, EnabledStatistics::Page, EnabledStatistics::Page];
+    let codecs =
+        [Compression::UNCOMPRESSED, Compression::SNAPPY, Compression::LZ4_RAW, Compression::ZSTD(Default::default())];
+    let mut layout = layout(rows.div_ceil(pick(random, &[1, 1, 2, 7])), rows.div_ceil(pick(random, &[1, 3, 11, 50])))
+        .set_writer_version(page_version(random))
+        .set_compression(pick(random, &codecs))
+        .set_statistics_enabled(pick(random, &statistics))
+        .set_offset_index_disabled(random.random_bool(0.3));
+    for column in columns {
+        let path = || column.name.as_str().into();
+        layout = layout
+            .set_column_dictionary_enabled(path(), random.random_bool(0.7))
+            .set_column_encoding(path(), pick(random, column.kind.encodings()))
+            // Small limits make the chunk fall back part of the way, and give each column its own page boundaries.
+            .set_column_dictionary_page_size_limit(path(), pick(random, &[1 << 20, 1 << 20, 200]))
+            .set_column_data_page_size_limit(path(), pick(random, &[1 << 20, 300]));
+        if random.random_bool(0.3) {
+            layout = layout.set_column_bloom_filter_max_ndv(path(), column.distinct.into());
+        }
+    }
+    layout.set_write_batch_size(pick(random, &[1, 13, 64]).max(rows / 200))
+}
+
+#[test]
+fn random_files_agree_with_stock_datafusion() {
+    for_each_seed(60, |seed, random| {
+        let rows = pick(random, &[1, 63, 64, 130, 500, 500, 1_100, 2_500]);
+        let kinds = [Kind::ALL[seed % Kind::ALL.len()], pick(random, &Kind::ALL), pick(random, &Kind::ALL)];
+        let column = |(name, kind): (&str, Kind)| Column {
+            name: name.into(),
+            kind,
+            distinct: pick(random, &[1, 2, 3, 8, 17, 100, 600]),
+        };
+        let columns: Vec<Column> = ["a", "b", "c"].into_iter().zip(kinds).map(column).collect();
+        println!("{rows} rows of {columns:?}");
+        let mut arrays = vec![("id", longs(0..rows as i64), false)];
+        for column in &columns {
+            let array = column.array(column.random_codes(random, rows));
+            let optional = array.null_count() > 0 || random.random();
+            arrays.push((&column.name, array, optional));
+        }
+        let layout = random_layout(random, rows, &columns);
+        let twins = Twins::new(RecordBatch::try_from_iter_with_nullable(arrays).unwrap(), layout);
+
+        let modes = [Mode::default(), Mode::random(random)];
+        twins.check("SELECT * FROM t", &modes);
+        for _ in 0..CONDITIONS_FOR_EACH_FILE {
+            let condition = conditions::condition(random, &columns, 2);
+            let (select, order) = match random.random_range(0..8) {
+                0 => ("count(*)", ""),
+                1 => ("count(a), sum(id), min(id), max(id)", ""),
+                2 => ("id", pick(random, &["ORDER BY a, id LIMIT 5", "ORDER BY b DESC, id LIMIT 3"])),
+                3 | 4 => ("id, c", ""),
+                _ => ("*", ""),
+            };
+            twins.check(&format!("SELECT {select} FROM t WHERE {condition} {order}"), &modes);
+        }
+    });
+}
+
+#[test]
+fn codes_of_every_width_agree_with_stock_datafusion() {
+    for_each_seed(18, |seed, random| {
+        // The fewest values that need this many bits, each used, and then as many rows again in runs and with NULLs.
+        let width = seed % 18;
+        let kind = pick(random, &[Kind::Int, Kind::BigInt, Kind::Text]);
+        let column = Column { name: "a".into(), kind, distinct: (1 << width) / 2 + 1 };
+        let mut codes: Vec<_> = (0..column.distinct).map(Some).collect();
+        codes.shuffle(random);
+        codes.extend(column.random_codes(random, 3_000));
+        let (first, last) = (codes[0].unwrap(), codes[column.distinct as usize - 1].unwrap());
+        let literal = |code: u32| kind.literal(column.number(code));
+        let page_rows = pick(random, &[codes.len(), codes.len() / 9]);
+        let layout = layout(codes.len(), page_rows)
+            .set_writer_version(page_version(random))
+            .set_dictionary_page_size_limit(1 << 24);
+        let rows =
+            RecordBatch::try_from_iter([("id", longs(0..codes.len() as i64)), ("a", column.array(codes))]).unwrap();
+        let twins = Twins::new(rows, layout.set_column_dictionary_enabled("id".into(), false));
+
+        let modes = [Mode::default(), Mode::default().batch_rows(1_001)];
+        let some = Vec::from_iter((0..9).map(|_| literal(random.random_range(0..column.distinct)))).join(", ");
+        // The last entry's code has the top bit set, and is otherwise the first's.
+        let (first, last) = (literal(first), literal(last));
+        for condition in [
+            format!("a = {last}"),
+            format!("a = {first}"),
+            format!("a IN ({some})"),
+            format!("a < {last} OR a IS NULL"),
+        ] {
+            twins.check(&format!("SELECT count(*), sum(id), min(a), max(a) FROM t WHERE {condition}"), &modes);
+        }
+    });
+}
