@@ -20,5 +20,5 @@ pub use keys::KeyIndex;
 pub use mask::{Bits, RowMask};
 pub use packed::{CodeTest, Packed};
 pub use positions::{PositionSet, PositionSetBuilder};
-pub use select::{gather, select, spread};
+pub use select::{coded, gather, select, spread};
 pub use views::{ViewBuilder, parse_views};

@@ -98,6 +98,8 @@ counters! {
         DeleteRanges = "delete_ranges",
         /// Dictionary entries that a filter was evaluated on.
         DictionaryValuesTested = "dictionary_values_tested",
+        /// Values that went to a join or an aggregate as the file's own dictionary codes.
+        CodesReturned = "codes_returned",
         /// Filters left out of a row group, because its statistics prove that every row passes.
         FiltersProven = "filters_proven",
         /// Times that measured cost changed the order of a row group's filters.

@@ -4,9 +4,9 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt64Array};
+use arrow::array::{ArrayRef, DictionaryArray, UInt64Array};
 use arrow::compute::{partition, take};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{SchemaRef, UInt32Type};
 use nilas_kernels::RowMask;
 
 use crate::{Context, Result, Summary, Value, Verdicts};
@@ -58,6 +58,13 @@ pub trait FileReader: Send + Sync {
 pub trait ColumnReader: Send {
     /// The values of the span's set rows.
     fn read(&mut self, start: usize, mask: &RowMask) -> Result<ArrayRef>;
+
+    /// The same values as codes into the column's dictionary, if the span has nothing but codes.
+    ///
+    /// The dictionary is the same `Arc` in every span that shares it, and holds no NULL.
+    fn read_codes(&mut self, _start: usize, _mask: &RowMask) -> Result<Option<DictionaryArray<UInt32Type>>> {
+        Ok(None)
+    }
 
     /// Clears the span's rows that fail `filter`. After an error, some of those may still be set.
     fn filter(&mut self, start: usize, mask: &mut RowMask, filter: &mut ColumnFilter) -> Result<()> {

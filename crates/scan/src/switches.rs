@@ -37,6 +37,7 @@ switches! {
     FilterReordering = "filter_reordering": "Run filters in order of measured cost for each dropped row.",
     LateDecoding = "late_decoding": "Decode only the rows and pages that deletes and filters leave.",
     RuntimeFilters = "runtime_filters": "Apply the filters that joins and top-k sorts learn while they run.",
+    DictionaryKeys = "dictionary_keys": "Pass string keys to joins and aggregates as dictionary codes.",
     VectorAggregates = "vector_aggregates": "Compute ungrouped sums, minima and maxima of integers with vector code.",
 }
 

@@ -5,11 +5,13 @@
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use arrow::datatypes::ArrowNativeType;
+use arrow::array::{ArrayRef, DictionaryArray, UInt32Array};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{ArrowNativeType, UInt32Type};
 
 #[cfg(target_arch = "x86_64")]
 use crate::isa::Level;
-use crate::{Bits, Isa};
+use crate::{Bits, Isa, RowMask};
 
 /// Up to this many rows of a word, fetching each beats compressing all 64.
 const SPARSE_ROWS: u32 = 6;
@@ -111,4 +113,26 @@ pub fn spread<T: Copy + Default>(values: &mut Vec<T>, valid: Bits) {
         let rows = (valid.len() - start).min(64);
         values[start..start + rows].copy_from_slice(&placed[..rows]);
     }
+}
+
+/// `codes` into `values` as an array, at the set bits of `valid` if that is given. `None` if a code names no value.
+pub fn coded(
+    isa: Isa,
+    mut codes: Vec<u32>,
+    valid: Option<RowMask>,
+    values: ArrayRef,
+) -> Option<DictionaryArray<UInt32Type>> {
+    let largest = isa.vectorised(
+        #[inline(always)]
+        || codes.iter().fold(0, |largest, &code| code.max(largest)),
+    );
+    if largest as usize >= values.len() && !codes.is_empty() {
+        return None;
+    }
+    let nulls = valid.map(|valid| {
+        spread(&mut codes, valid.bits());
+        NullBuffer::new(valid.into_buffer())
+    });
+    // SAFETY: every code that is not NULL is below the number of values.
+    Some(unsafe { DictionaryArray::new_unchecked(UInt32Array::new(codes.into(), nulls), values) })
 }

@@ -16,9 +16,7 @@ impl<D: Decoder> FlatColumn<D> {
     pub(super) fn clear_failing(&mut self, start: usize, mask: &mut RowMask, filter: &mut ColumnFilter) -> Result<()> {
         let (len, test) = (mask.len(), filter.test);
         self.window.cover(start..start + len)?;
-        let only_codes = self.window.pages.iter().all(|page| page.holds_codes() || page.rows.start >= start + len);
-        let (Some(verdicts), true, true) = (&mut filter.verdicts, only_codes, self.window.dictionary.header.is_some())
-        else {
+        let (Some(verdicts), true) = (&mut filter.verdicts, self.holds_only_codes(start + len)) else {
             mask.refine(test(self.decode(start, mask)?)?.bits());
             return Ok(());
         };

@@ -1,16 +1,19 @@
 //! Reads a flat column's values under a row mask.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
-use arrow::array::ArrayRef;
-use nilas_kernels::RowMask;
+use arrow::array::{ArrayRef, DictionaryArray};
+use arrow::datatypes::UInt32Type;
+use nilas_kernels::{Bits, Isa, RowMask, coded};
 use nilas_scan::{ColumnFilter, ColumnReader, Error, Result, Runs, code_outside};
 
-use super::chunk::Window;
+use super::chunk::{Page, Window};
 use super::decoder::Decoder;
 use super::page::{Piece, Values};
 use crate::encoding::Run;
 use crate::file::ParquetFile;
+use crate::metadata::Column;
 use crate::page::Pages;
 
 /// Below one row in this many, strings are copied out so that a few do not keep whole pages alive.
@@ -47,19 +50,8 @@ impl<D: Decoder> FlatColumn<D> {
         self.window.cover(start..start + mask.len())?;
         let (column, rows, scratch) = (self.file.described(self.column), mask.count(), &mut self.scratch);
         let Window { source, pages, dictionary, .. } = &mut self.window;
-        let (mut decoder, mut valid) = (D::with_capacity(rows), RowMask::default());
-        for page in pages {
-            let within = page.within(start, mask.len());
-            let wanted_rows = mask.slice(within.clone());
-            if !wanted_rows.any() {
-                continue;
-            }
-            let piece = page.piece(source, column, start, within)?;
-            match piece.valid {
-                Some(has_value) => valid.push_selected(has_value, wanted_rows),
-                None => valid.push_run(true, wanted_rows.count()),
-            }
-            let wanted = piece.wanted_values(wanted_rows, &mut scratch.wanted);
+        let mut decoder = D::with_capacity(rows);
+        let valid = each_piece(pages, source, column, start, mask, |piece, wanted| {
             match piece.values {
                 Values::Plain(values) => decoder.select(values, piece.first, wanted),
                 Values::Codes(_) if !wanted.any() => {}
@@ -71,9 +63,34 @@ impl<D: Decoder> FlatColumn<D> {
                     }
                 }
             }
-        }
-        let valid = Some(valid).filter(|valid| valid.count() != rows);
+            Ok(())
+        })?;
         decoder.finish(&column.data_type, valid, rows * SPARSE < mask.len())
+    }
+
+    /// Whether every page of the span, which the window covers, holds codes.
+    pub(super) fn holds_only_codes(&self, end: usize) -> bool {
+        let Window { pages, dictionary, .. } = &self.window;
+        dictionary.header.is_some() && pages.iter().all(|page| page.holds_codes() || page.rows.start >= end)
+    }
+
+    fn codes(&mut self, start: usize, mask: &RowMask) -> Result<Option<DictionaryArray<UInt32Type>>> {
+        self.window.cover(start..start + mask.len())?;
+        if !self.holds_only_codes(start + mask.len()) {
+            return Ok(None);
+        }
+        let (column, scratch) = (self.file.described(self.column), &mut self.scratch);
+        let Window { source, pages, dictionary, .. } = &mut self.window;
+        let mut keys = Vec::with_capacity(mask.count());
+        let valid = each_piece(pages, source, column, start, mask, |piece, wanted| {
+            if let Values::Codes(codes) = piece.values {
+                codes.select(piece.first, wanted, &mut scratch.unpacked, &mut scratch.codes);
+                keys.extend_from_slice(&scratch.codes);
+            }
+            Ok(())
+        })?;
+        let dictionary = dictionary.get(source, column)?;
+        coded(Isa::best(), keys, valid, dictionary.array(column)?).map(Some).ok_or_else(|| code_outside(dictionary.len))
     }
 
     fn dictionary_of_all(&mut self, max_bytes: u64) -> Result<Option<ArrayRef>> {
@@ -127,7 +144,39 @@ impl<D: Decoder> FlatColumn<D> {
     }
 }
 
+/// Calls `take` with each page's part of a span that has a wanted row, and the mask over its values.
+///
+/// Returns which of the wanted rows are not NULL, unless all are.
+fn each_piece<D: Decoder>(
+    pages: &mut VecDeque<Page<D>>,
+    source: &Pages,
+    column: &Column,
+    start: usize,
+    mask: &RowMask,
+    mut take: impl FnMut(&Piece<D>, Bits) -> Result<()>,
+) -> Result<Option<RowMask>> {
+    let (mut valid, mut scratch) = (RowMask::default(), RowMask::default());
+    for page in pages {
+        let within = page.within(start, mask.len());
+        let wanted_rows = mask.slice(within.clone());
+        if !wanted_rows.any() {
+            continue;
+        }
+        let piece = page.piece(source, column, start, within)?;
+        match piece.valid {
+            Some(has_value) => valid.push_selected(has_value, wanted_rows),
+            None => valid.push_run(true, wanted_rows.count()),
+        }
+        take(&piece, piece.wanted_values(wanted_rows, &mut scratch))?;
+    }
+    Ok(Some(valid).filter(|valid| valid.count() != valid.len()))
+}
+
 impl<D: Decoder> ColumnReader for FlatColumn<D> {
+    fn read_codes(&mut self, start: usize, mask: &RowMask) -> Result<Option<DictionaryArray<UInt32Type>>> {
+        self.codes(start, mask).map_err(|error| self.file.blame(self.column, error))
+    }
+
     fn read(&mut self, start: usize, mask: &RowMask) -> Result<ArrayRef> {
         self.decode(start, mask).map_err(|error| self.file.blame(self.column, error))
     }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array};
-use arrow::datatypes::Int64Type;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array};
+use arrow::datatypes::{DataType, FieldRef, Int64Type};
 use nilas_kernels::RowMask;
 
+use super::Request;
+use super::coded::{self, Coded};
 use super::conjunction::compact;
 use super::file::{Input, OpenFile};
-use crate::{Binding, ColumnReader, Context, Counter, EqualityDeletes, Error, Result, RowIds, Switch, repeat};
+use crate::{Adapter, Binding, ColumnReader, Context, Counter, EqualityDeletes, Error, Result, RowIds, Switch, repeat};
 
 pub(super) struct Columns {
     pub(super) file: Arc<OpenFile>,
@@ -40,15 +42,38 @@ impl Columns {
 
     /// The values of each of `columns` at the span's set rows.
     pub(super) fn read(&mut self, columns: &[usize], start: usize, mask: &RowMask) -> Result<Vec<ArrayRef>> {
-        let file = self.file.clone();
-        let read = |&column: &usize| match file.input(column) {
+        columns.iter().map(|&column| self.read_one(column, start, mask)).collect()
+    }
+
+    fn read_one(&mut self, column: usize, start: usize, mask: &RowMask) -> Result<ArrayRef> {
+        match self.file.clone().input(column) {
             Some(Input::Bound(binding)) => self.read_bound(binding, start, mask),
-            Some(Input::Pos) => Ok(Arc::new(self.positions(start, mask)) as ArrayRef),
+            Some(Input::Pos) => Ok(Arc::new(self.positions(start, mask))),
             Some(Input::Deleted) => self.deleted(start, mask),
             Some(Input::RowId(ids)) => self.row_ids(ids, start, mask),
             None => Err(Error::internal("a filter reads a column that the scan did not bind")),
+        }
+    }
+
+    /// The scan's output columns at the span's set rows.
+    pub(super) fn read_output(&mut self, request: &Request, start: usize, mask: &RowMask) -> Result<Vec<ArrayRef>> {
+        let read = |(&column, field): (&usize, &FieldRef)| match field.data_type() {
+            DataType::Dictionary(..) => Ok(Arc::new(self.read_codes(column, start, mask)?) as ArrayRef),
+            _ => self.read_one(column, start, mask),
         };
-        columns.iter().map(read).collect()
+        request.projection.iter().zip(request.schema.fields()).map(read).collect()
+    }
+
+    fn read_codes(&mut self, column: usize, start: usize, mask: &RowMask) -> Result<Coded> {
+        let stored = match self.file.clone().input(column) {
+            Some(Input::Bound(Binding::Constant(value))) => return coded::constant(value, mask.count()),
+            Some(Input::Bound(Binding::Stored(stored, Adapter::Same))) => {
+                self.reader(*stored)?.read_codes(start, mask)?
+            }
+            _ => None,
+        };
+        self.context.count(Counter::CodesReturned, stored.as_ref().map_or(0, Array::len));
+        stored.map_or_else(|| coded::one_for_each(self.read_one(column, start, mask)?), Ok)
     }
 
     fn read_bound(&mut self, binding: &Binding, start: usize, mask: &RowMask) -> Result<ArrayRef> {

@@ -3,6 +3,7 @@
 //! `queue` hands out the work, `file` binds a file's columns, `prune` proves row groups and pages
 //! unnecessary, `row_group` reads what is left through the `stages`, and `scanner` drives it all.
 
+mod coded;
 mod columns;
 mod conjunction;
 mod costs;
@@ -31,7 +32,8 @@ pub struct Request {
     pub hidden: Vec<Hidden>,
     /// The columns to return.
     pub projection: Vec<usize>,
-    /// Their names and types.
+    /// Their names and types. A column given as `Dictionary(UInt32, _)` comes as codes: those of the
+    /// file where it has any, and otherwise one for each row, into values that may repeat.
     pub schema: SchemaRef,
     /// A row is returned if it passes all of these.
     pub filters: Vec<Filter>,

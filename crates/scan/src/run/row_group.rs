@@ -144,7 +144,7 @@ impl RowGroupScan {
         if rows == 0 && context.on(Switch::LateDecoding) {
             return Ok(None);
         }
-        let columns = self.columns.read(&scan.request.projection, start, &mask)?;
+        let columns = self.columns.read_output(&scan.request, start, &mask)?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = RecordBatch::try_new_with_options(scan.request.schema.clone(), columns, &options);
         Ok(Some(batch.map_err(Error::internal)?).filter(|_| rows != 0))

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::compute::concat_batches;
 
-use super::Scan;
 use super::costs::Costs;
 use super::file::OpenFile;
 use super::queue::Work;
 use super::row_group::RowGroupScan;
+use super::{Scan, coded};
 use crate::{Counter, Error, ErrorKind, FileTask, Result, Switch};
 
 /// Small batches are joined for at most this many steps, so that rare rows still come out early.
@@ -143,7 +142,7 @@ impl Scanner {
         let (rows, half) = (batch.num_rows(), self.scan.context.batch_rows / 2);
         // The scan's first rows do not wait, so that a top-k can set its filter from them.
         let first = self.scan.returned.fetch_add(rows, Relaxed) == 0;
-        if rows >= half {
+        if rows >= half || self.held.0.last().is_some_and(|last| !coded::cheap_to_join(last, &batch)) {
             self.release()?;
         }
         if self.held.0.is_empty() {
@@ -156,7 +155,7 @@ impl Scanner {
 
     fn release(&mut self) -> Result<()> {
         let batch = match std::mem::take(&mut self.held).0 {
-            held if held.len() > 1 => concat_batches(&self.scan.request.schema, &held).map_err(Error::internal)?,
+            held if held.len() > 1 => coded::join(&held).map_err(Error::internal)?,
             mut held => match held.pop() {
                 Some(only) => only,
                 None => return Ok(()),

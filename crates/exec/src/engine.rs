@@ -1,0 +1,82 @@
+//! Builds sessions, and tells from a path which kind of table it holds.
+
+use std::sync::Arc;
+
+use datafusion::catalog::TableProvider;
+use datafusion::error::Result;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::prelude::SessionConfig;
+use nilas_iceberg::IcebergTable;
+use nilas_parquet::Parquet;
+use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
+
+use crate::metadata_count::CountFromMetadata;
+use crate::scan::{ScanProvider, external};
+use crate::settings::Settings;
+
+/// What the statements of one session share: its metadata cache.
+#[derive(Debug, Default)]
+pub struct Engine {
+    cache: Arc<MetadataCache>,
+}
+
+impl Engine {
+    /// An engine whose cache of metadata holds at most `bytes`.
+    pub fn with_cache_size(bytes: usize) -> Self {
+        Self { cache: Arc::new(MetadataCache::new(bytes)) }
+    }
+
+    /// A session builder with DataFusion's features, the `nilas.*` settings and our plan rules.
+    pub fn session(&self, config: SessionConfig) -> SessionStateBuilder {
+        let mut config = config.with_option_extension(Settings::default());
+        // The scan takes runtime filters from joins and top-k sorts only.
+        config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        let mut rules = PhysicalOptimizer::new().rules;
+        let stock_counts = rules.iter().position(|rule| rule.name() == "aggregate_statistics");
+        rules.insert(stock_counts.unwrap_or(0), Arc::new(CountFromMetadata));
+        SessionStateBuilder::new().with_config(config).with_default_features().with_physical_optimizer_rules(rules)
+    }
+
+    /// Binds an Iceberg folder or metadata file, or a Parquet file, folder or glob.
+    pub fn open(&self, path: &str) -> Result<OpenTable> {
+        let context = Arc::new(Context::new(self.cache.clone()));
+        let (table, notices): (Arc<dyn Table>, _) = if IcebergTable::is_table(path) {
+            let table = IcebergTable::open(path, Arc::new(Parquet), &context).map_err(external)?;
+            let notices = table.notices().to_vec();
+            (Arc::new(table), notices)
+        } else {
+            (Arc::new(FileTable::open(path, Arc::new(Parquet), &context).map_err(external)?), Vec::new())
+        };
+        Ok(OpenTable { path: path.into(), table, notices, cache: self.cache.clone() })
+    }
+}
+
+/// A table as it stood when it was bound.
+#[derive(Clone, Debug)]
+pub struct OpenTable {
+    pub(crate) path: Arc<str>,
+    pub(crate) table: Arc<dyn Table>,
+    pub(crate) cache: Arc<MetadataCache>,
+    notices: Vec<String>,
+}
+
+impl OpenTable {
+    /// The table for DataFusion, with the `hidden` columns after its own.
+    ///
+    /// With [`Hidden::Deleted`] among them, deleted rows are returned too.
+    pub fn provider(&self, hidden: &[Hidden]) -> Arc<dyn TableProvider> {
+        Arc::new(ScanProvider::new(self.clone(), hidden))
+    }
+
+    /// The hidden columns that this table offers. A real column of the same name takes a hidden one's place.
+    pub fn hidden(&self) -> Vec<Hidden> {
+        let is_free = |hidden: &Hidden| self.table.schema().column_with_name(hidden.name()).is_none();
+        self.table.hidden().iter().copied().filter(is_free).collect()
+    }
+
+    /// What the user should know about how the table was found, such as a stale version hint.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+}

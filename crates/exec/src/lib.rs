@@ -1,0 +1,12 @@
+//! The DataFusion operators and plan rules of nilas.
+//!
+//! [`Engine`] builds a DataFusion session with our settings and rules, and opens tables for it.
+
+mod engine;
+mod metadata_count;
+mod scan;
+mod settings;
+
+pub use engine::{Engine, OpenTable};
+pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden};
+pub use scan::progress;

@@ -1,0 +1,22 @@
+//! Our scan as a DataFusion table and operator.
+//!
+//! `provider` plans it, `filter` and `condition` hand it DataFusion's expressions, `runtime` follows
+//! the filters that tighten while a query runs, and `exec` and `stream` run it.
+
+mod condition;
+mod exec;
+mod filter;
+mod memory;
+mod provider;
+mod runtime;
+mod stream;
+
+use datafusion::error::DataFusionError;
+pub(crate) use exec::ScanExec;
+pub use exec::progress;
+pub(crate) use provider::ScanProvider;
+
+/// A scan's error as DataFusion carries it.
+pub(crate) fn external(error: nilas_scan::Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}

@@ -1,0 +1,120 @@
+//! Plans the scan of a table: its columns, the filters that run inside it, and its partitions.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::error::Result;
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use nilas_scan::{Context, Hidden, Request, Switch};
+
+use super::exec::{ScanExec, ScanSpec};
+use super::memory::SessionPool;
+use super::{external, filter};
+use crate::OpenTable;
+use crate::settings::switches;
+
+#[derive(Debug)]
+pub(crate) struct ScanProvider {
+    table: OpenTable,
+    hidden: Vec<Hidden>,
+    /// The table's columns, and then the hidden ones.
+    schema: SchemaRef,
+}
+
+impl ScanProvider {
+    pub(crate) fn new(table: OpenTable, hidden: &[Hidden]) -> Self {
+        let mut schema = table.table.schema().clone();
+        if !hidden.is_empty() {
+            let fields = schema.fields().iter().cloned().chain(hidden.iter().map(|hidden| Arc::new(hidden.field())));
+            schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        }
+        Self { table, hidden: hidden.to_vec(), schema }
+    }
+}
+
+#[async_trait]
+impl TableProvider for ScanProvider {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        let verdict = |filter: &&Expr| match split_conjunction(filter).into_iter().all(depends_on_row_alone) {
+            true => TableProviderFilterPushDown::Exact,
+            false => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(verdict).collect())
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let options = session.config_options();
+        let context = Arc::new(Context {
+            switches: switches(options),
+            batch_rows: session.config().batch_size().max(1),
+            memory: Arc::new(SessionPool(session.runtime_env().memory_pool.clone())),
+            ..Context::new(self.table.cache.clone())
+        });
+        let columns = DFSchema::try_from(self.schema.clone())?;
+        let conjuncts: Vec<&Expr> = filters.iter().flat_map(split_conjunction).collect();
+        let filter =
+            |&conjunct: &&Expr| filter::of(&session.create_physical_expr(conjunct.clone(), &columns)?, &self.schema);
+        let projection = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let request = Request {
+            table: self.table.table.clone(),
+            hidden: self.hidden.clone(),
+            schema: Arc::new(self.schema.project(&projection)?),
+            projection,
+            filters: conjuncts.iter().map(filter).collect::<Result<_>>()?,
+            runtime: None,
+            limit,
+        };
+        let mut size = request.table.size(&context).map_err(external)?;
+        size.exact &= context.on(Switch::MetadataCounts) && !self.hidden.contains(&Hidden::Deleted);
+        // One thread gives a small table, or the first rows of any, in the order of its files.
+        let first_rows = limit.filter(|_| filters.is_empty()).map(|limit| limit as u64);
+        let is_small = [size.rows, first_rows].into_iter().flatten().any(|rows| rows <= context.batch_rows as u64);
+        let partitions = if is_small { 1 } else { session.config().target_partitions() };
+        let spec = ScanSpec {
+            path: self.table.path.clone(),
+            columns: self.schema.clone(),
+            filters: conjuncts.into_iter().cloned().collect(),
+            request,
+            size,
+            context,
+        };
+        Ok(Arc::new(ScanExec::new(Arc::new(spec), partitions)))
+    }
+}
+
+/// Whether the scan may evaluate `filter` on any row, any number of times, or on a dictionary instead.
+fn depends_on_row_alone(filter: &Expr) -> bool {
+    let looks_elsewhere = |part: &Expr| {
+        Ok(part.is_volatile_node()
+            || matches!(
+                part,
+                Expr::ScalarSubquery(_)
+                    | Expr::Exists(_)
+                    | Expr::InSubquery(_)
+                    | Expr::SetComparison(_)
+                    | Expr::OuterReferenceColumn(..)
+                    | Expr::Placeholder(_)
+            ))
+    };
+    filter.any_column_refs() && matches!(filter.exists(looks_elsewhere), Ok(false))
+}
