@@ -1,0 +1,63 @@
+//! The nilas command line.
+//!
+//! The exit code is 0 on success, 1 if a statement, a table or the output failed, and 2 on bad usage.
+
+mod arguments;
+mod complete;
+mod output;
+mod progress;
+mod run;
+mod script;
+mod shell;
+
+use std::io::{self, IsTerminal, Write};
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+
+use nilas::{Options, Session};
+
+use crate::arguments::Arguments;
+use crate::run::{Failure, Runner};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::read();
+    // A panic is reported once, as the error of its statement. Its place shows only to those who ask for backtraces.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        panic::set_hook(Box::new(|_| {}));
+    }
+    let result = panic::catch_unwind(AssertUnwindSafe(|| run(&arguments)));
+    match result.unwrap_or_else(|payload| Err(Failure::from_panic(&*payload))) {
+        // The reader has all that it wants.
+        Ok(()) | Err(Failure::PipeClosed) => ExitCode::SUCCESS,
+        Err(failure) => {
+            report(format_args!("error: {failure}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let threads = arguments.threads();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads.get()).enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::message(format_args!("cannot start {threads} threads: {error}")))?;
+    let options = Options::default().threads(threads);
+    let session = Session::new(arguments.memory_limit.into_iter().fold(options, Options::memory_limit))?;
+    let runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer);
+    let result = runner.register(&arguments.tables).and_then(|()| match (&arguments.command, &arguments.file) {
+        (Some(command), _) => script::run_command(&runner, command),
+        (None, Some(file)) => script::run_file(&runner, file),
+        (None, None) if io::stdin().is_terminal() => shell::run(&runner),
+        (None, None) => script::run_standard_input(&runner),
+    });
+    // Waits for cancelled tasks to drop their spill files.
+    drop(runtime);
+    result
+}
+
+/// Writes a line to standard error. If that fails too, there is no one left to tell.
+fn report(line: std::fmt::Arguments) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}

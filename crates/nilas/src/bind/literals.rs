@@ -1,0 +1,128 @@
+//! Gives a literal such as `0.07` the type of the value that it meets.
+//!
+//! Such a literal is a double, so that doubles keep their range and NaNs, and division keeps its digits. Next to a
+//! decimal that would lose exactness, and next to a float it would never be equal. There it is read again from its
+//! text, in the other value's kind of type.
+
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+use datafusion::sql::sqlparser::ast::{
+    self, BinaryOperator, CastKind, ExactNumberInfo, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
+    UnaryOperator, Value, ValueWithSpan,
+};
+
+use super::Binder;
+
+/// Functions that bring all their arguments to one type.
+const UNIFYING: [&str; 6] = ["coalesce", "greatest", "ifnull", "least", "nullif", "nvl"];
+
+impl Binder<'_> {
+    /// Retypes the literals among the operands of `expr`, which are already bound.
+    pub(super) fn type_literals(&mut self, expr: &mut Expr) {
+        use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, Minus, Modulo, Multiply, NotEq, Plus};
+        match expr {
+            Expr::BinaryOp { left, op: Eq | NotEq | Lt | LtEq | Gt | GtEq, right }
+            | Expr::IsDistinctFrom(left, right)
+            | Expr::IsNotDistinctFrom(left, right) => self.unify(vec![left, right], true),
+            Expr::BinaryOp { left, op: Plus | Minus | Multiply | Modulo, right } => {
+                self.unify(vec![left, right], false)
+            }
+            Expr::Between { expr, low, high, .. } => self.unify(vec![expr, low, high], true),
+            Expr::InList { expr, list, .. } => self.unify(list.iter_mut().chain([&mut **expr]).collect(), true),
+            Expr::Case { operand, conditions, else_result, .. } => {
+                if let Some(operand) = operand {
+                    let values = conditions.iter_mut().map(|when| &mut when.condition);
+                    self.unify(values.chain([&mut **operand]).collect(), true);
+                }
+                let results = conditions.iter_mut().map(|when| &mut when.result);
+                self.unify(results.chain(else_result.as_deref_mut()).collect(), false);
+            }
+            Expr::Function(call) if UNIFYING.contains(&call.name.to_string().to_lowercase().as_str()) => {
+                let FunctionArguments::List(list) = &mut call.args else { return };
+                let values = list.args.iter_mut().filter_map(|argument| match argument {
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
+                    _ => None,
+                });
+                self.unify(values.collect(), false);
+            }
+            Expr::Cast { expr, data_type: ast::DataType::Decimal(_) | ast::DataType::Numeric(_), .. }
+                if is_constant(expr) =>
+            {
+                retype(expr, exact_type);
+            }
+            _ => {}
+        }
+    }
+
+    fn unify(&mut self, operands: Vec<&mut Expr>, compared: bool) {
+        let (constants, others): (Vec<_>, Vec<_>) = operands.into_iter().partition(|operand| is_constant(operand));
+        if others.is_empty() || !constants.iter().any(|constant| has_double(constant)) {
+            return;
+        }
+        let Some(types) = others.iter().map(|other| self.type_of(other)).collect::<Option<Vec<_>>>() else { return };
+        if types.iter().any(DataType::is_decimal) && !types.iter().any(DataType::is_floating) {
+            constants.into_iter().for_each(|constant| retype(constant, exact_type));
+        } else if compared && types.iter().all(|other| *other == DataType::Float32) {
+            constants.into_iter().for_each(|constant| retype(constant, float_type));
+        }
+    }
+}
+
+/// Whether `expr` is number literals, added, subtracted and multiplied.
+fn is_constant(expr: &Expr) -> bool {
+    match expr {
+        Expr::Value(ValueWithSpan { value, .. }) => matches!(value, Value::Number(..) | Value::Null),
+        Expr::Nested(inner) | Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, expr: inner } => {
+            is_constant(inner)
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus | BinaryOperator::Multiply, right } => {
+            is_constant(right) && is_constant(left)
+        }
+        _ => false,
+    }
+}
+
+/// The text of a literal that DataFusion would read as a double.
+fn double_text(expr: &Expr) -> Option<String> {
+    let Expr::Value(ValueWithSpan { value: Value::Number(text, _), .. }) = expr else { return None };
+    Some(text.replace('_', "")).filter(|text| text.parse::<u64>().is_err())
+}
+
+fn has_double(constant: &Expr) -> bool {
+    match constant {
+        Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => has_double(inner),
+        Expr::BinaryOp { left, right, .. } => has_double(right) || has_double(left),
+        literal => double_text(literal).is_some(),
+    }
+}
+
+/// Reads each double in a constant from its text, as the type that `choose` gives for that text.
+fn retype(constant: &mut Expr, choose: fn(&str) -> Option<ast::DataType>) {
+    match constant {
+        Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => retype(inner, choose),
+        Expr::BinaryOp { left, right, .. } => {
+            retype(left, choose);
+            retype(right, choose);
+        }
+        literal => {
+            if let Some(text) = double_text(literal)
+                && let Some(data_type) = choose(&text)
+            {
+                let expr = Box::new(Expr::value(Value::SingleQuotedString(text)));
+                *literal = Expr::Cast { kind: CastKind::Cast, expr, data_type, array: false, format: None };
+            }
+        }
+    }
+}
+
+/// The decimal type that holds a literal exactly. One with an exponent, or too many digits, stays a double.
+fn exact_type(text: &str) -> Option<ast::DataType> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let precision = (whole.trim_start_matches('0').len() + fraction.len()).max(1);
+    let fits = !text.contains(['e', 'E']) && precision <= usize::from(DECIMAL128_MAX_PRECISION);
+    fits.then_some(ast::DataType::Decimal(ExactNumberInfo::PrecisionAndScale(precision as u64, fraction.len() as i64)))
+}
+
+/// A float, unless the literal would overflow or vanish in one.
+fn float_type(text: &str) -> Option<ast::DataType> {
+    text.parse::<f32>().ok().filter(|value| value.is_normal()).map(|_| ast::DataType::Real)
+}

@@ -1,0 +1,206 @@
+//! Binds one `SELECT`: expands `*`, names each result column, and lets later clauses see those names.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::sql::sqlparser::ast::{
+    Distinct, ExcludeSelectItem, Expr, Ident, OrderBy, Select, SelectFlavor, SelectItem,
+    SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
+};
+
+use super::expr::Aliases;
+use super::scope::Column;
+use super::{Binder, fields, names};
+use crate::error::{Error, Result};
+use crate::sql::limits::{STEP_DEPTH, check_depth};
+use crate::sql::refuse;
+
+/// The headers of result columns that share a name. A plan needs each name once, so there the second `id` is `id:1`.
+#[derive(Default)]
+pub(crate) struct Headers(HashMap<String, String>);
+
+impl Headers {
+    /// `schema` with the names that the user expects, if any differ.
+    pub(crate) fn restore(&self, schema: &Schema) -> Option<SchemaRef> {
+        schema.fields().iter().find(|field| self.0.contains_key(field.name()))?;
+        let fields = schema.fields().iter().map(|field| match self.0.get(field.name()) {
+            Some(header) => Arc::new(Field::clone(field).with_name(header)),
+            None => Arc::clone(field),
+        });
+        Some(Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), schema.metadata().clone())))
+    }
+}
+
+/// One column of a `SELECT`'s result.
+pub(super) struct Output {
+    pub(super) name: String,
+    /// The name in the plan, if an earlier column has `name`.
+    unique: Option<String>,
+    pub(super) value: Computed,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Computed {
+    /// An input column under its own name.
+    Column(Column),
+    Expr(Box<Expr>),
+}
+
+impl Output {
+    fn of(column: Column) -> Self {
+        Self { name: column.name.to_string(), unique: None, value: Computed::Column(column) }
+    }
+
+    pub(super) fn planned_name(&self) -> Ident {
+        names::quoted(self.unique.as_ref().unwrap_or(&self.name))
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn select(&mut self, select: &mut Select, order_by: Option<&mut OrderBy>) -> Result<usize> {
+        if select.flavor == SelectFlavor::FromFirstNoSelect {
+            select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
+        }
+        refuse::select(select)?;
+        self.grow(1)?;
+        let (scope, from_depth) = self.from(&mut select.from)?;
+        self.scopes.push(scope);
+        let depth = self.clauses(select, order_by)?;
+        self.scopes.pop();
+        // The optimiser may merge an expression into those of the query below it, so their depths add up.
+        check_depth(from_depth + depth + STEP_DEPTH)
+    }
+
+    fn clauses(&mut self, select: &mut Select, order_by: Option<&mut OrderBy>) -> Result<usize> {
+        let mut depth = self.expr(&mut select.selection)?.max(self.expr(&mut select.named_window)?);
+        let mut outputs = Vec::new();
+        for item in std::mem::take(&mut select.projection) {
+            depth = depth.max(self.select_item(item, &mut outputs)?);
+        }
+        self.make_unique(&mut outputs);
+
+        depth = depth.max(self.expr_with(&mut select.group_by, Aliases::Last(&outputs))?);
+        depth = depth.max(self.expr_with(&mut select.having, Aliases::First(&outputs))?);
+        depth = depth.max(self.expr_with(&mut select.qualify, Aliases::First(&outputs))?);
+        if let Some(Distinct::On(keys)) = &mut select.distinct {
+            depth = depth.max(self.expr_with(keys, Aliases::First(&outputs))?);
+        }
+        if let Some(order_by) = order_by {
+            depth = depth.max(self.expr_with(order_by, Aliases::First(&outputs))?);
+        }
+        select.projection = outputs.into_iter().map(|output| self.planned_item(output)).collect();
+        Ok(depth)
+    }
+
+    fn planned_item(&self, output: Output) -> SelectItem {
+        let alias = output.planned_name();
+        match output.value {
+            Computed::Column(column) => SelectItem::ExprWithAlias { expr: self.reference(&column), alias },
+            Computed::Expr(expr) => SelectItem::ExprWithAlias { expr: *expr, alias },
+        }
+    }
+
+    fn select_item(&mut self, item: SelectItem, outputs: &mut Vec<Output>) -> Result<usize> {
+        let (mut expr, alias) = match item {
+            SelectItem::UnnamedExpr(expr) => (expr, None),
+            SelectItem::ExprWithAlias { expr, alias } => (expr, Some(alias.value)),
+            SelectItem::ExprWithAliases { .. } => return Err(Error::unsupported("a list of aliases for one value")),
+            SelectItem::Wildcard(options) => return self.wildcard(None, options, outputs),
+            SelectItem::QualifiedWildcard(table, options) => return self.wildcard(Some(table), options, outputs),
+        };
+        while let Expr::Nested(inner) = expr {
+            expr = *inner;
+        }
+        let written = match &expr {
+            Expr::Identifier(name) => std::slice::from_ref(name),
+            Expr::CompoundIdentifier(parts) => parts.as_slice(),
+            _ => &[],
+        };
+        if alias.is_none() && !written.is_empty() {
+            let (column, parts) = self.resolve(written)?;
+            if parts == written.len() {
+                outputs.push(Output::of(column));
+                return Ok(1);
+            }
+        }
+        let text = alias.is_none().then(|| expr.to_string());
+        let depth = self.expr(&mut expr)?;
+        let name = alias.or_else(|| fields::last_field(&expr)).or(text).unwrap_or_default();
+        outputs.push(Output { name, unique: None, value: Computed::Expr(Box::new(expr)) });
+        Ok(depth)
+    }
+
+    fn wildcard(
+        &mut self,
+        table: Option<SelectItemQualifiedWildcardKind>,
+        options: WildcardAdditionalOptions,
+        outputs: &mut Vec<Output>,
+    ) -> Result<usize> {
+        refuse::wildcard(&options)?;
+        let all = self.wildcard_columns(table)?;
+        let mut excluded = match &options.opt_exclude {
+            Some(ExcludeSelectItem::Single(name)) => vec![names::single(name)?],
+            Some(ExcludeSelectItem::Multiple(list)) => list.iter().map(names::single).collect::<Result<_>>()?,
+            None => Vec::new(),
+        };
+        if let Some(except) = options.opt_except {
+            excluded.push(except.first_element);
+            excluded.extend(except.additional_elements);
+        }
+        let excluded = excluded.iter().map(|name| self.require_column(name, &all)).collect::<Result<Vec<_>>>()?;
+        let kept: Vec<_> = all.into_iter().filter(|column| !excluded.contains(column)).collect();
+        if kept.is_empty() {
+            return Err(Error::invalid("* stands for no columns here"));
+        }
+
+        let first = outputs.len();
+        outputs.extend(kept.iter().cloned().map(Output::of));
+        let mut depth = 1;
+        for mut replacement in options.opt_replace.into_iter().flat_map(|replace| replace.items) {
+            let column = Computed::Column(self.require_column(&replacement.column_name, &kept)?);
+            depth = depth.max(self.expr(&mut replacement.expr)?);
+            let twice = || Error::invalid(format_args!("REPLACE names '{}' twice", replacement.column_name.value));
+            let output = outputs[first..].iter_mut().find(|output| output.value == column).ok_or_else(twice)?;
+            output.value = Computed::Expr(Box::new(replacement.expr));
+        }
+        Ok(depth)
+    }
+
+    fn wildcard_columns(&self, table: Option<SelectItemQualifiedWildcardKind>) -> Result<Vec<Column>> {
+        let Some(scope) = self.scopes.last() else { return Ok(Vec::new()) };
+        match table {
+            None => Ok(scope.columns.clone()),
+            Some(SelectItemQualifiedWildcardKind::ObjectName(name)) => {
+                let known = scope.relations.iter().map(|index| self.relations[*index].name.as_str());
+                let relation = self.find_relation(&names::parts(&name)?, &scope.relations)?;
+                let relation = relation.ok_or_else(|| names::unknown("table", &name.to_string(), known))?;
+                Ok(self.relations[relation].columns.clone())
+            }
+            Some(SelectItemQualifiedWildcardKind::Expr(_)) => Err(Error::unsupported(".* after an expression")),
+        }
+    }
+
+    fn make_unique(&mut self, outputs: &mut [Output]) {
+        let written: HashSet<String> = outputs.iter().map(|output| output.name.clone()).collect();
+        if written.len() == outputs.len() {
+            return;
+        }
+        let mut repeats: HashMap<String, usize> = HashMap::new();
+        for output in outputs {
+            let Some(count) = repeats.get_mut(&output.name) else {
+                repeats.insert(output.name.clone(), 0);
+                continue;
+            };
+            let unique = loop {
+                *count += 1;
+                let candidate = format!("{}:{count}", output.name);
+                if !written.contains(&candidate) {
+                    break candidate;
+                }
+            };
+            self.headers.0.insert(unique.clone(), output.name.clone());
+            output.unique = Some(unique);
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Turns each kind of statement into what the session must do. A kind that is not listed here is refused.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::common::DFSchema;
+use datafusion::common::display::{PlanType, ToStringifiedPlan};
+use datafusion::logical_expr::{self, DdlStatement, DescribeTable, LogicalPlan};
+use datafusion::sql::parser::{ExplainStatement, Statement as Parsed};
+use datafusion::sql::sqlparser::ast::{
+    CreateTable, CreateTableOptions, CreateView, DescribeAlias, Ident, ObjectName, ObjectType, Query, Set,
+    ShowStatementOptions, Statement,
+};
+
+use super::tables::session_name;
+use super::{Binder, Headers, names};
+use crate::catalog::Entry;
+use crate::error::{Error, Result, Translate};
+use crate::sql::{self, refuse};
+
+/// What a statement asks of the session.
+pub(crate) enum Action {
+    Query(LogicalPlan, Headers),
+    Set(logical_expr::Statement),
+    CreateTable(Creation, LogicalPlan),
+    CreateView(Creation, LogicalPlan),
+    Drop(Vec<String>),
+}
+
+/// The name of a new table or view, spelled as an existing one's if it means that one.
+pub(crate) struct Creation {
+    pub(crate) name: String,
+    pub(crate) or_replace: bool,
+    pub(crate) if_not_exists: bool,
+}
+
+impl Binder<'_> {
+    pub(super) fn statement(&mut self, statement: Parsed) -> Result<Action> {
+        match statement {
+            Parsed::Statement(statement) => self.standard(*statement),
+            Parsed::Explain(explain) => self.explain(explain),
+            Parsed::Reset(_) => self.stock(statement),
+            Parsed::CreateExternalTable(_) => Err(Error::unsupported("CREATE EXTERNAL TABLE")),
+            Parsed::CopyTo(_) => Err(Error::unsupported("COPY")),
+        }
+    }
+
+    /// DataFusion checks the options of `EXPLAIN` around a trivial query, whose plan ours then replaces.
+    fn explain(&mut self, mut explain: ExplainStatement) -> Result<Action> {
+        let explained = std::mem::replace(&mut *explain.statement, sql::parse("SELECT 1")?);
+        let Parsed::Statement(statement) = explained else { return Err(explains_no_query()) };
+        let Statement::Query(query) = *statement else { return Err(explains_no_query()) };
+        let plan = self.plan_query(query)?.plan;
+        let mut outer = self.planner().statement_to_plan(Parsed::Explain(explain)).translate()?;
+        match &mut outer {
+            LogicalPlan::Analyze(analyze) => analyze.input = Arc::new(plan),
+            LogicalPlan::Explain(explain) => {
+                explain.stringified_plans = vec![plan.to_stringified(PlanType::InitialLogicalPlan)];
+                explain.plan = Arc::new(plan);
+            }
+            _ => return Err(Error::internal("EXPLAIN gave another kind of plan")),
+        }
+        Ok(Action::Query(outer, Headers::default()))
+    }
+
+    fn standard(&mut self, statement: Statement) -> Result<Action> {
+        const DESCRIBE: [DescribeAlias; 2] = [DescribeAlias::Describe, DescribeAlias::Desc];
+        match statement {
+            Statement::Query(query) => {
+                let plan = self.plan_query(query)?.plan;
+                Ok(Action::Query(plan, std::mem::take(&mut self.headers)))
+            }
+            Statement::ExplainTable { table_name, hive_format: None, .. } => self.describe_table(&table_name),
+            Statement::ShowColumns { show_options, .. } => self.describe_table(&shown_table(show_options)?),
+            Statement::Explain { describe_alias, statement, .. } if DESCRIBE.contains(&describe_alias) => {
+                let Statement::Query(query) = *statement else { return Err(explains_no_query()) };
+                self.describe_query(query)
+            }
+            Statement::CreateTable(create) => self.create_table(create),
+            Statement::CreateView(view) => self.create_view(view),
+            Statement::Drop {
+                object_type: kind @ (ObjectType::Table | ObjectType::View),
+                if_exists,
+                names,
+                cascade,
+                purge,
+                ..
+            } => {
+                refuse::any([(cascade, "CASCADE"), (purge, "PURGE")])?;
+                self.drop_names(kind, &names, if_exists)
+            }
+            Statement::Set(Set::SetTimeZone { local: false, value }) => {
+                let variable = vec![Ident::new("timezone")].into();
+                let set = Set::SingleAssignment { scope: None, hivevar: false, variable, values: vec![value] };
+                self.standard(Statement::Set(set))
+            }
+            // DataFusion pastes these two names into SQL text of its own.
+            Statement::ShowVariable { variable } if variable.iter().any(|part| part.value.contains('\'')) => {
+                Err(Error::invalid("no setting has a quote in its name"))
+            }
+            Statement::ShowFunctions { filter: Some(_) } => {
+                Err(Error::unsupported("a filter on SHOW FUNCTIONS (query information_schema.routines)"))
+            }
+            Statement::Set(Set::SingleAssignment { .. })
+            | Statement::ShowVariable { .. }
+            | Statement::ShowTables { .. }
+            | Statement::ShowFunctions { .. } => self.stock(Parsed::Statement(Box::new(statement))),
+            other => Err(Error::unsupported(first_words(&other))),
+        }
+    }
+
+    /// Plans a statement that names no table or column.
+    fn stock(&self, statement: Parsed) -> Result<Action> {
+        Ok(match self.planner().statement_to_plan(statement).translate()? {
+            LogicalPlan::Statement(change) => Action::Set(change),
+            plan => Action::Query(plan, Headers::default()),
+        })
+    }
+
+    fn describe_table(&mut self, name: &ObjectName) -> Result<Action> {
+        let (relation, _) = self.named_table(name, None)?;
+        describe(Arc::clone(self.relations[relation].schema.inner()))
+    }
+
+    fn describe_query(&mut self, query: Box<Query>) -> Result<Action> {
+        let plan = self.plan_query(query)?.plan;
+        // Only type coercion settles the types of a UNION's columns.
+        let plan =
+            self.context.state.analyzer().execute_and_check(plan, self.context.state.config_options(), |_, _| {});
+        let schema = Arc::clone(plan.translate()?.schema().inner());
+        describe(self.headers.restore(&schema).unwrap_or(schema))
+    }
+
+    fn creation(&self, name: &ObjectName, or_replace: bool, if_not_exists: bool) -> Result<Creation> {
+        let written = session_name(name)?;
+        let name = self.find_entry(&written)?.map_or(written.value, |(name, _)| name);
+        Ok(Creation { name, or_replace, if_not_exists })
+    }
+
+    fn create_table(&mut self, mut create: CreateTable) -> Result<Action> {
+        refuse::constraints(&create)?;
+        let creation = self.creation(&create.name, create.or_replace, create.if_not_exists)?;
+        // Every table is in memory, and ends with the session.
+        create.temporary = false;
+        create.columns.iter_mut().for_each(|column| column.name = names::quoted(&column.name.value));
+        if let Some(query) = &mut create.query {
+            self.query(query)?;
+        }
+        if create.table_options != CreateTableOptions::None {
+            return Err(Error::unsupported("an option in CREATE TABLE"));
+        }
+        let statement = Statement::CreateTable(create);
+        match self.in_scope(|planner, context| planner.sql_statement_to_plan_with_context(statement, context))? {
+            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
+                Ok(Action::CreateTable(creation, Arc::unwrap_or_clone(table.input)))
+            }
+            _ => Err(Error::internal("CREATE TABLE gave another kind of plan")),
+        }
+    }
+
+    fn create_view(&mut self, view: CreateView) -> Result<Action> {
+        let typed = view.columns.iter().any(|column| column.data_type.is_some() || column.options.is_some());
+        let options = view.options != CreateTableOptions::None || view.to.is_some() || !view.cluster_by.is_empty();
+        refuse::any([(view.materialized, "CREATE MATERIALIZED VIEW"), (typed || options, "an option in CREATE VIEW")])?;
+        let creation = self.creation(&view.name, view.or_replace || view.or_alter, view.if_not_exists)?;
+        let plan = self.plan_view(&creation.name, view)?.plan;
+        Ok(Action::CreateView(creation, plan))
+    }
+
+    fn drop_names(&self, kind: ObjectType, written: &[ObjectName], if_exists: bool) -> Result<Action> {
+        let mut dropped = Vec::new();
+        for name in written {
+            match self.find_entry(&session_name(name)?)? {
+                Some((name, entry)) if matches!(entry, Entry::View { .. }) != (kind == ObjectType::View) => {
+                    let kind = kind.to_string().to_lowercase();
+                    return Err(Error::invalid(format_args!("'{name}' is not a {kind}")));
+                }
+                Some((name, _)) => dropped.push(name),
+                None if if_exists => {}
+                None => return Err(self.unknown_table(name)),
+            }
+        }
+        Ok(Action::Drop(dropped))
+    }
+}
+
+fn explains_no_query() -> Error {
+    Error::unsupported("EXPLAIN or DESCRIBE of a statement other than a query")
+}
+
+fn describe(schema: SchemaRef) -> Result<Action> {
+    let output_schema = Arc::new(DFSchema::try_from(LogicalPlan::describe_schema()).translate()?);
+    Ok(Action::Query(LogicalPlan::DescribeTable(DescribeTable { schema, output_schema }), Headers::default()))
+}
+
+/// The table of a `SHOW COLUMNS FROM table`.
+fn shown_table(options: ShowStatementOptions) -> Result<ObjectName> {
+    let ShowStatementOptions { show_in, starts_with, limit, limit_from, filter_position } = options;
+    let filtered = starts_with.is_some() || limit.is_some() || limit_from.is_some() || filter_position.is_some();
+    refuse::any([(filtered, "a filter on SHOW COLUMNS")])?;
+    show_in.and_then(|within| within.parent_name).ok_or_else(|| Error::invalid("SHOW COLUMNS needs FROM and a table"))
+}
+
+/// The keywords that a statement starts with, such as `ALTER TABLE`.
+fn first_words(statement: &Statement) -> String {
+    let text = statement.to_string();
+    let keywords = text.split(' ').take_while(|word| word.bytes().all(|byte| byte.is_ascii_uppercase()));
+    match keywords.take(3).collect::<Vec<_>>().join(" ").as_str() {
+        "" => "this kind of statement".to_owned(),
+        "SET" => "this form of SET".to_owned(),
+        words => words.to_owned(),
+    }
+}

@@ -1,0 +1,218 @@
+//! Plans a table that is named in `FROM`: a path, a `WITH` query, a view, or a table of the session.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::catalog::TableProvider;
+use datafusion::common::{Column, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::planner::ContextProvider;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
+use datafusion::sql::parser::Statement as Parsed;
+use datafusion::sql::sqlparser::ast::{CreateView, Ident, ObjectName, Statement, TableAlias};
+use nilas_exec::{Hidden, OpenTable};
+
+use super::context::INFORMATION_SCHEMA;
+use super::scope::placeholder;
+use super::{Binder, Planned, names};
+use crate::catalog::{CATALOG, Entry, SCHEMA};
+use crate::error::{Error, Result, Translate};
+use crate::settings::UTC;
+use crate::sql::{self, refuse};
+
+/// An Iceberg or Parquet table, with all that is needed to plan it again with more hidden columns.
+pub(super) struct Stored {
+    pub(super) table: OpenTable,
+    name: String,
+    alias: Option<TableAlias>,
+    hidden: Vec<Hidden>,
+}
+
+/// What a name in `FROM` turned out to be. The plan qualifies its columns by `name`.
+struct Found {
+    name: String,
+    prefix: &'static [&'static str],
+    planned: Planned,
+    table: Option<OpenTable>,
+}
+
+impl Binder<'_> {
+    /// Adds the relation that `name` means, and returns its index and depth.
+    pub(super) fn named_table(&mut self, name: &ObjectName, alias: Option<TableAlias>) -> Result<(usize, usize)> {
+        let Found { name, prefix, planned, table } = self.find_table(name)?;
+        let index = match &alias {
+            Some(alias) => self.add_relation(alias.name.value.clone(), with_alias(planned.plan, alias)?),
+            None => self.add_relation(name.clone(), planned.plan),
+        };
+        let relation = &mut self.relations[index];
+        relation.prefix = if alias.is_some() { &[] } else { prefix };
+        relation.stored = table.map(|table| Stored { table, name, alias, hidden: Vec::new() });
+        Ok((index, planned.depth))
+    }
+
+    /// Makes a relation return a hidden column, and gives that column's place in its schema.
+    pub(super) fn reveal(&mut self, index: usize, hidden: Hidden) -> Result<usize> {
+        let relation = &mut self.relations[index];
+        let stored = relation.stored.as_mut().ok_or_else(|| Error::internal("a hidden column outside a table"))?;
+        if let Some(at) = stored.hidden.iter().position(|known| known.name() == hidden.name()) {
+            return Ok(relation.columns.len() + at);
+        }
+        stored.hidden.push(hidden);
+        let mut plan = scan(&stored.name, stored.table.provider(&stored.hidden), self.context.options())?;
+        if let Some(alias) = &stored.alias {
+            plan = with_alias(plan, alias)?;
+        }
+        relation.schema = Arc::clone(plan.schema());
+        self.placeholders.insert_cte(placeholder(index), plan);
+        Ok(relation.schema.fields().len() - 1)
+    }
+
+    fn find_table(&mut self, written: &ObjectName) -> Result<Found> {
+        let parts = names::parts(written)?;
+        if let [name] = parts.as_slice() {
+            if name.quote_style == Some('\'') {
+                return self.open(name.value.clone(), &name.value, &[]);
+            }
+            if let Some((name, planned)) = self.use_with_query(name)? {
+                return Ok(Found { name, prefix: &[], planned, table: None });
+            }
+        }
+        if let [.., schema, name] = parts.as_slice()
+            && names::matches(schema, INFORMATION_SCHEMA)
+        {
+            let name = name.value.to_lowercase();
+            let source = self.context.get_table_source(TableReference::partial(INFORMATION_SCHEMA, name.as_str()));
+            let plan = LogicalPlanBuilder::scan(TableReference::bare(name.as_str()), source.translate()?, None);
+            let planned = Planned { plan: plan.and_then(LogicalPlanBuilder::build).translate()?, depth: 0 };
+            return Ok(Found { name, prefix: &[CATALOG, INFORMATION_SCHEMA], planned, table: None });
+        }
+        let Some((name, entry)) = self.find_entry(&session_name(written)?)? else {
+            return Err(self.unknown_table(written));
+        };
+        let prefix = &[CATALOG, SCHEMA];
+        let planned = match entry {
+            Entry::Path { path, .. } => return self.open(name, &path, prefix),
+            Entry::Memory { rows, .. } => Planned { plan: scan(&name, rows, self.context.options())?, depth: 0 },
+            Entry::View { sql, .. } => self.expand_view(&name, &sql)?,
+        };
+        Ok(Found { name, prefix, planned, table: None })
+    }
+
+    /// The session's table or view that `written` means, with its stored name.
+    pub(super) fn find_entry(&self, written: &Ident) -> Result<Option<(String, Entry)>> {
+        let entries = self.catalog.entries.read();
+        let found = names::find(written, entries.iter().map(|entry| (entry.0.as_str(), entry)))?;
+        Ok(found.map(|(name, entry)| (name.clone(), entry.clone())))
+    }
+
+    pub(super) fn unknown_table(&self, written: &ObjectName) -> Error {
+        let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str()));
+        let written = parts.collect::<Vec<_>>().join(".");
+        if written.contains('/') || written.ends_with(".parquet") {
+            return Error::invalid(format_args!("no table named '{written}'; a path goes in single quotes"));
+        }
+        names::unknown("table", &written, self.catalog.entries.read().keys().map(String::as_str))
+    }
+
+    fn open(&mut self, name: String, path: &str, prefix: &'static [&'static str]) -> Result<Found> {
+        let table = match self.opened.get(path) {
+            Some(table) => table.clone(),
+            None => self.catalog.open(path)?,
+        };
+        self.opened.insert(path.to_owned(), table.clone());
+        let planned = Planned { plan: scan(&name, table.provider(&[]), self.context.options())?, depth: 0 };
+        Ok(Found { name, prefix, planned, table: Some(table) })
+    }
+
+    fn expand_view(&mut self, name: &str, text: &str) -> Result<Planned> {
+        if let Parsed::Statement(statement) = sql::parse(text)?
+            && let Statement::CreateView(view) = *statement
+        {
+            let outermost = self.views.is_empty();
+            let named = |error: Error| if outermost { error.within(format_args!("in view '{name}'")) } else { error };
+            return self.plan_view(name, view).map_err(named);
+        }
+        Err(Error::internal(format_args!("view '{name}' has no definition")))
+    }
+
+    /// Plans a view's query, which sees nothing of the statement around it.
+    pub(super) fn plan_view(&mut self, name: &str, view: CreateView) -> Result<Planned> {
+        if self.views.iter().any(|open| open == name) {
+            return Err(Error::invalid(format_args!("view '{name}' refers to itself")));
+        }
+        self.views.push(name.to_owned());
+        let around = (std::mem::take(&mut self.scopes), std::mem::take(&mut self.with));
+        let Planned { plan, depth } = self.plan_query(view.query)?;
+        (self.scopes, self.with) = around;
+        self.views.pop();
+        let plan = rename(plan, view.columns.iter().map(|column| column.name.value.as_str()))?;
+        Ok(Planned { plan: qualify(plan, name)?, depth })
+    }
+}
+
+/// The last part of a name, if the others name the session's own catalog and schema.
+pub(super) fn session_name(written: &ObjectName) -> Result<Ident> {
+    let mut parts = names::parts(written)?;
+    let name = parts.pop().filter(|name| name.quote_style != Some('\''));
+    let ours =
+        parts.len() <= 2 && parts.iter().rev().zip([SCHEMA, CATALOG]).all(|(part, own)| names::matches(part, own));
+    name.filter(|_| ours).ok_or_else(|| {
+        Error::invalid(format_args!(
+            "{written} cannot name a table: the only schema is {SCHEMA}, and only FROM takes a path, in single quotes"
+        ))
+    })
+}
+
+/// Reads a table, with its zoned timestamps in the session's time zone if one is set.
+pub(super) fn scan(
+    name: &str,
+    table: Arc<dyn TableProvider>,
+    options: &datafusion::config::ConfigOptions,
+) -> Result<LogicalPlan> {
+    let scan = LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(table), None).translate()?;
+    let zoned = |data_type: &DataType| matches!(data_type, DataType::Timestamp(_, Some(_)));
+    let zone = options.execution.time_zone.as_deref().filter(|zone| *zone != UTC);
+    let Some(zone) = zone.filter(|_| scan.schema().fields().iter().any(|field| zoned(field.data_type()))) else {
+        return scan.build().translate();
+    };
+    let columns = scan.schema().iter().map(|(qualifier, field)| {
+        let column = Expr::Column(Column::from((qualifier, field)));
+        match field.data_type() {
+            DataType::Timestamp(unit, Some(_)) => {
+                cast(column, DataType::Timestamp(*unit, Some(zone.into()))).alias(field.name())
+            }
+            _ => column,
+        }
+    });
+    let columns: Vec<_> = columns.collect();
+    qualify(scan.project(columns).and_then(LogicalPlanBuilder::build).translate()?, name)
+}
+
+pub(super) fn qualify(plan: LogicalPlan, name: &str) -> Result<LogicalPlan> {
+    LogicalPlanBuilder::from(plan).alias(TableReference::bare(name)).and_then(LogicalPlanBuilder::build).translate()
+}
+
+/// Gives new names to the first columns of `plan`.
+pub(super) fn rename<'a>(plan: LogicalPlan, mut names: impl ExactSizeIterator<Item = &'a str>) -> Result<LogicalPlan> {
+    let (given, width) = (names.len(), plan.schema().fields().len());
+    if given == 0 {
+        return Ok(plan);
+    }
+    if given > width {
+        return Err(Error::invalid(format_args!("{given} column names are given to a table of {width} columns")));
+    }
+    let columns = plan.schema().columns().into_iter().map(|column| {
+        let name = names.next().unwrap_or(&column.name).to_owned();
+        Expr::Column(column).alias(name)
+    });
+    LogicalPlanBuilder::from(plan).project(columns).and_then(LogicalPlanBuilder::build).translate()
+}
+
+pub(super) fn with_columns_of(plan: LogicalPlan, alias: &TableAlias) -> Result<LogicalPlan> {
+    refuse::alias(alias)?;
+    rename(plan, alias.columns.iter().map(|column| column.name.value.as_str()))
+}
+
+pub(super) fn with_alias(plan: LogicalPlan, alias: &TableAlias) -> Result<LogicalPlan> {
+    qualify(with_columns_of(plan, alias)?, &alias.name.value)
+}

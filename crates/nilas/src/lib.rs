@@ -1,0 +1,32 @@
+//! A SQL engine for Apache Iceberg tables and Parquet files.
+//!
+//! A [`Session`] names tables and runs statements. Each result is [`Rows`], a stream of Arrow batches.
+//! Statements run on the Tokio runtime that awaits them.
+//!
+//! ```no_run
+//! # async fn run() -> nilas::Result<()> {
+//! let session = nilas::Session::new(nilas::Options::default())?;
+//! session.register("orders", "examples/orders")?;
+//! let mut rows = session.sql("SELECT status, sum(cents) FROM orders GROUP BY status").await?;
+//! while let Some(batch) = rows.next_batch().await? {
+//!     println!("{} rows", batch.num_rows());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod bind;
+mod catalog;
+mod error;
+mod rows;
+mod session;
+mod settings;
+mod sql;
+
+/// The version of Arrow that results come in.
+pub use arrow;
+pub use error::{Error, ErrorKind, Result};
+pub use rows::{Rows, StatementKind};
+pub use session::{Session, TableNames};
+pub use settings::Options;
+pub use sql::script::{is_complete, split};

@@ -1,0 +1,113 @@
+//! A statement's result: a stream of Arrow batches that ends at its first error.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use futures::{Stream, StreamExt};
+
+use crate::bind::Headers;
+use crate::error::{Error, Result, Translate, contain};
+
+/// What a statement returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StatementKind {
+    /// Rows, as from `SELECT`, `SHOW` or `DESCRIBE`.
+    Query,
+    /// Rows from `EXPLAIN`: a title and a plan, which is text of several lines.
+    Explain,
+    /// Nothing, as from `SET` or `CREATE VIEW`. The statement has already taken effect.
+    Command,
+}
+
+/// The result of one statement, as a [`Stream`] of batches. Dropping it cancels the statement.
+pub struct Rows {
+    kind: StatementKind,
+    schema: SchemaRef,
+    /// Whether `schema` names its columns otherwise than the plan does.
+    renamed: bool,
+    plan: Option<Arc<dyn ExecutionPlan>>,
+    stream: Option<SendableRecordBatchStream>,
+}
+
+impl Rows {
+    pub(crate) fn none() -> Self {
+        Self {
+            kind: StatementKind::Command,
+            schema: Arc::new(Schema::empty()),
+            renamed: false,
+            plan: None,
+            stream: None,
+        }
+    }
+
+    pub(crate) fn start(
+        kind: StatementKind,
+        plan: Arc<dyn ExecutionPlan>,
+        task: Arc<TaskContext>,
+        headers: &Headers,
+    ) -> Result<Self> {
+        let stream = execute_stream(Arc::clone(&plan), task).translate()?;
+        let restored = headers.restore(&plan.schema());
+        let renamed = restored.is_some();
+        let schema = restored.unwrap_or_else(|| plan.schema());
+        Ok(Self { kind, schema, renamed, plan: Some(plan), stream: Some(stream) })
+    }
+
+    /// Whether the statement returns rows, a plan or nothing.
+    pub fn kind(&self) -> StatementKind {
+        self.kind
+    }
+
+    /// The columns of every batch. Two of them may have the same name.
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    /// How much of its input the statement has scanned, from 0 to 1, if it scans any.
+    pub fn progress(&self) -> Option<f64> {
+        nilas_exec::progress(self.plan.as_deref()?)
+    }
+
+    /// The next batch, or `None` after the last. No batch is lost if the future is dropped.
+    pub async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        self.next().await.transpose()
+    }
+
+    fn with_headers(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        if !self.renamed {
+            return Ok(batch);
+        }
+        let (_, columns, rows) = batch.into_parts();
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        RecordBatch::try_new_with_options(self.schema(), columns, &options).map_err(Error::internal)
+    }
+}
+
+impl Stream for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Some(stream) = &mut self.stream else { return Poll::Ready(None) };
+        let item = match contain(|| stream.poll_next_unpin(context)) {
+            Ok(poll) => ready!(poll).map(|batch| self.with_headers(batch.translate()?)),
+            Err(panic) => Some(Err(panic)),
+        };
+        if !matches!(item, Some(Ok(_))) {
+            self.stream = None;
+        }
+        Poll::Ready(item)
+    }
+}
+
+impl fmt::Debug for Rows {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Rows").field("kind", &self.kind).field("schema", &self.schema).finish_non_exhaustive()
+    }
+}

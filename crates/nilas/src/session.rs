@@ -1,0 +1,138 @@
+//! A session: its tables and settings, and the running of one statement.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use datafusion::datasource::{MemTable, ViewTable};
+use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::logical_expr::LogicalPlan;
+use futures::FutureExt;
+use parking_lot::Mutex;
+
+use crate::bind::{self, Action, Creation, Headers};
+use crate::catalog::{Catalog, Entry};
+use crate::error::{Error, Result, Translate, contain};
+use crate::rows::{Rows, StatementKind};
+use crate::settings::{Options, Settings};
+
+/// Tables, views and settings, and the statements that use them.
+///
+/// A session may be shared between tasks, and may run several statements at once.
+pub struct Session {
+    catalog: Arc<Catalog>,
+    settings: Mutex<Settings>,
+}
+
+/// The names in one table or view.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TableNames {
+    /// Its own name.
+    pub name: String,
+    /// Its columns, as they were when it was registered or created.
+    pub columns: Vec<String>,
+}
+
+impl Session {
+    /// A session without tables.
+    pub fn new(options: Options) -> Result<Self> {
+        let catalog = Arc::new(Catalog::default());
+        let settings = Mutex::new(Settings::new(&options, &catalog)?);
+        Ok(Self { catalog, settings })
+    }
+
+    /// Gives `name` to the table at `path`, in place of whatever had that name.
+    ///
+    /// The path is an Iceberg folder or metadata file, or a Parquet file, folder or glob. Its schema is read now,
+    /// and each statement sees the table as it stands when the statement starts.
+    pub fn register(&self, name: &str, path: &str) -> Result<()> {
+        if name.is_empty() {
+            return Err(Error::invalid("a table's name cannot be empty"));
+        }
+        let registered = contain(|| self.catalog.open(path).map(|table| table.provider(&[])))??;
+        self.catalog.entries.write().insert(name.to_owned(), Entry::Path { path: path.to_owned(), registered });
+        Ok(())
+    }
+
+    /// Starts one statement. Use [`split`](crate::split) for a script of several.
+    ///
+    /// A panic in the engine comes back as an [`ErrorKind::Internal`](crate::ErrorKind::Internal) error.
+    pub async fn sql(&self, statement: &str) -> Result<Rows> {
+        // Boxed, so that callers' futures stay small and their types shallow.
+        AssertUnwindSafe(self.run(statement).boxed()).catch_unwind().await.map_err(Error::from_panic)?
+    }
+
+    /// The session's tables and views in order of name, for completion. Reads no file.
+    pub fn tables(&self) -> Vec<TableNames> {
+        let tables = self.catalog.schemas().into_iter().map(|(name, schema)| {
+            let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
+            TableNames { name, columns }
+        });
+        tables.collect()
+    }
+
+    /// What the user should know since the last call, such as a stale version hint. Each notice is given once.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.catalog.take_notices()
+    }
+
+    async fn run(&self, sql: &str) -> Result<Rows> {
+        let settings = self.settings.lock().begin_statement();
+        match bind::statement(sql, &self.catalog, &settings.state)? {
+            Action::Query(plan, headers) => return start(&plan, &headers, &settings).await,
+            Action::Set(change) => {
+                let mut current = self.settings.lock();
+                *current = current.changed(change)?;
+            }
+            Action::CreateTable(creation, plan) => {
+                if self.may_create(&creation)? {
+                    let entry = collect(&plan, &settings).await?;
+                    self.catalog.entries.write().insert(creation.name, entry);
+                }
+            }
+            Action::CreateView(creation, plan) => {
+                if self.may_create(&creation)? {
+                    let declared = Arc::new(ViewTable::new(plan, Some(sql.to_owned())));
+                    self.catalog.entries.write().insert(creation.name, Entry::View { sql: sql.to_owned(), declared });
+                }
+            }
+            Action::Drop(names) => self.catalog.entries.write().retain(|name, _| !names.contains(name)),
+        }
+        Ok(Rows::none())
+    }
+
+    fn may_create(&self, Creation { name, or_replace, if_not_exists }: &Creation) -> Result<bool> {
+        match self.catalog.entries.read().contains_key(name) {
+            true if *if_not_exists => Ok(false),
+            true if !or_replace => Err(Error::invalid(format_args!("'{name}' already exists"))),
+            _ => Ok(true),
+        }
+    }
+}
+
+async fn start(plan: &LogicalPlan, headers: &Headers, settings: &Settings) -> Result<Rows> {
+    let explains = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Analyze(_));
+    let kind = if explains { StatementKind::Explain } else { StatementKind::Query };
+    let physical = settings.state.create_physical_plan(plan).await.translate()?;
+    Rows::start(kind, physical, Arc::clone(&settings.task), headers)
+}
+
+/// Runs `plan` into an in-memory table.
+async fn collect(plan: &LogicalPlan, settings: &Settings) -> Result<Entry> {
+    let reserved = MemoryConsumer::new("CREATE TABLE").register(settings.task.memory_pool());
+    let mut rows = start(plan, &Headers::default(), settings).await?;
+    let mut batches = Vec::new();
+    while let Some(batch) = rows.next_batch().await? {
+        reserved.try_grow(batch.get_array_memory_size()).translate()?;
+        batches.push(batch);
+    }
+    let table = MemTable::try_new(rows.schema(), vec![batches]).translate()?;
+    Ok(Entry::Memory { rows: Arc::new(table), _reserved: Arc::new(reserved) })
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Session").field("tables", &self.catalog.entries.read().keys()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,108 @@
+//! The public API: scripts, kinds of statement, errors, cancellation and the memory limit.
+
+use nilas::ErrorKind::{Invalid, Memory};
+use nilas::{Options, StatementKind};
+
+use super::Sql;
+
+#[test]
+fn a_script_is_cut_at_real_semicolons_only() {
+    let script =
+        "-- a;\r\nSELECT 'é;''' AS \"x;\";;/* ; /* ; */ ; */ SELECT $$;$$ /*! ; */;\nnot sql; SELECT 'open; SELECT 1";
+    let expected = ["SELECT 'é;''' AS \"x;\"", "SELECT $$;$$ /*! ; */", "not sql", "SELECT 'open; SELECT 1"];
+    assert_eq!(nilas::split(script).collect::<Vec<_>>(), expected);
+    assert_eq!(nilas::split(" ; -- nothing").count(), 0);
+    assert_eq!(nilas::split("SELECT 1; /* open").collect::<Vec<_>>(), ["SELECT 1", "/* open"]);
+    for (text, complete) in [("", true), ("SELECT 1; -- x", true), ("SELECT ';", false), ("SELECT 1; SELECT", false)] {
+        assert_eq!(nilas::is_complete(text), complete, "{text}");
+    }
+}
+
+#[test]
+fn a_script_may_be_longer_than_a_statement() {
+    let statement = format!("SELECT '{}'", "é;".repeat(100_000));
+    let script = format!("{statement};").repeat(9);
+    assert!(nilas::split(&script).eq([statement.as_str(); 9]));
+}
+
+#[test]
+fn statements_say_what_they_return() {
+    let sql = Sql::new("");
+    for (statement, kind) in [
+        ("CREATE TABLE T (Id INT) AS VALUES (1)", StatementKind::Command),
+        ("CREATE VIEW v AS SELECT id AS Key FROM t;", StatementKind::Command),
+        ("SET datafusion.execution.batch_size = 7", StatementKind::Command),
+        ("SELECT 1 WHERE false", StatementKind::Query),
+        ("EXPLAIN ANALYZE FROM v", StatementKind::Explain),
+    ] {
+        assert_eq!(sql.runtime.block_on(sql.session.sql(statement)).unwrap().kind(), kind, "{statement}");
+    }
+    let names: Vec<_> = sql.session.tables().iter().map(|table| format!("{}{:?}", table.name, table.columns)).collect();
+    assert_eq!(names, [r#"T["Id"]"#, r#"v["Key"]"#]);
+    sql.gives("SHOW datafusion.execution.batch_size", "name|value datafusion.execution.batch_size|7");
+    assert!(sql.lines("SHOW TABLES").contains(&"nilas|public|v|VIEW".to_owned()));
+    sql.gives("SHOW COLUMNS FROM V", "column_name|data_type|is_nullable Key|Int32|YES");
+    sql.gives("DESCRIBE SELECT 1 AS a", "column_name|data_type|is_nullable a|Int64|NO");
+    sql.fails("CREATE VIEW t AS SELECT 1", Invalid, "'T' already exists");
+    sql.fails("DROP VIEW t", Invalid, "'T' is not a view");
+    sql.script("CREATE TABLE IF NOT EXISTS t AS SELECT 5; CREATE OR REPLACE TABLE t AS SELECT id + 1 AS id FROM t");
+    sql.gives("FROM v", "Key 2");
+    sql.script("DROP TABLE t; DROP TABLE IF EXISTS t");
+    sql.fails("FROM v", Invalid, "in view 'v': no table named 't'");
+}
+
+#[test]
+fn errors_are_in_plain_words() {
+    let sql = Sql::new("");
+    for (statement, message) in [
+        ("SELECT 1 / value FROM range(2)", "division by zero"),
+        ("SELECT 1 / 0", "division by zero"),
+        ("SELECT CAST('x' AS INT)", "Cannot cast string 'x' to value of Int32 type"),
+        ("SELECT 1 +", "syntax error: Expected: an expression, found: EOF"),
+        ("SELECT 1; SELECT 2", "expected one statement, found 2"),
+        ("-- nothing", "expected a statement, found none"),
+    ] {
+        let error = sql.run(statement).unwrap_err();
+        assert_eq!((error.kind(), error.to_string().as_str()), (Invalid, message));
+    }
+}
+
+#[test]
+fn each_statement_has_its_own_now() {
+    let sql = Sql::new("");
+    assert_ne!(sql.lines("SELECT now()"), sql.lines("SELECT now()"));
+}
+
+#[test]
+fn an_ordered_view_stays_ordered_under_a_limit() {
+    let sql = Sql::new("CREATE VIEW v AS SELECT value FROM range(100) ORDER BY value DESC");
+    sql.gives("FROM v LIMIT 2", "value 99 98");
+}
+
+#[test]
+fn dropping_rows_ends_an_endless_statement() {
+    let sql = Sql::new("");
+    let tasks = || sql.runtime.metrics().num_alive_tasks();
+    sql.runtime.block_on(async {
+        let mut rows =
+            sql.session.sql("SELECT value FROM range(9000000000000000000) WHERE value % 2 = 0").await.unwrap();
+        assert!(rows.next_batch().await.unwrap().is_some());
+        assert!(tasks() > 0);
+    });
+    let ended = (0..3000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        tasks() == 0
+    });
+    assert!(ended);
+}
+
+#[test]
+fn under_a_memory_limit_sorts_spill_and_the_rest_fails_clearly() {
+    let sql = Sql::with(Options::default().memory_limit(4 << 20), "");
+    let sorted = "SELECT value FROM range(1000000) ORDER BY value % 1000 DESC, value";
+    let lines = sql.lines(sorted);
+    assert_eq!((lines.len(), &*lines[1], &*lines[2], &*lines[1_000_000]), (1_000_001, "999", "1999", "999000"));
+    sql.fails("SELECT count(*) FROM range(2000000) a JOIN range(2000000) b USING (value)", Memory, "memory limit");
+    sql.fails("CREATE TABLE big AS FROM range(2000000)", Memory, "memory limit");
+    sql.gives("SELECT count(*) AS n FROM range(1000) a JOIN range(1000) b USING (value)", "n 1000");
+}
