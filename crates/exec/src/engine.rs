@@ -32,10 +32,12 @@ impl Engine {
         let mut config = config.with_option_extension(Settings::default());
         // The scan takes runtime filters from joins and top-k sorts only.
         config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        // Scans spread their own work; dealing a small table's batches out would only shuffle its rows.
+        config.options_mut().optimizer.enable_round_robin_repartition = false;
         let mut rules = PhysicalOptimizer::new().rules;
         let stock_counts = rules.iter().position(|rule| rule.name() == "aggregate_statistics");
         rules.insert(stock_counts.unwrap_or(0), Arc::new(CountFromMetadata));
-        SessionStateBuilder::new().with_config(config).with_default_features().with_physical_optimizer_rules(rules)
+        SessionStateBuilder::new().with_config(config).with_default_features().with_analyzer_rule(crate::repairs::rule()).with_physical_optimizer_rules(rules)
     }
 
     /// Binds an Iceberg folder or metadata file, or a Parquet file, folder or glob.

@@ -4,6 +4,7 @@
 
 mod engine;
 mod metadata_count;
+mod repairs;
 mod scan;
 mod settings;
 

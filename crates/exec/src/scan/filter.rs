@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
@@ -25,6 +25,14 @@ pub(super) fn of(expression: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Result<
         schema: Arc::new(schema.project(&columns)?),
     };
     Ok(Filter { columns, predicate: Arc::new(predicate), condition: condition::of(expression, schema) })
+}
+
+/// Whether an expression that reads no column is true.
+pub(super) fn always_holds(constant: &Arc<dyn PhysicalExpr>) -> Result<bool> {
+    let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+    let row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
+    let result = constant.evaluate(&row)?.into_array(1)?;
+    Ok(result.as_boolean_opt().is_some_and(|passed| passed.true_count() == 1))
 }
 
 /// The expression with each column's index replaced.

@@ -11,6 +11,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
 use nilas_scan::{Context, Hidden, Request, Switch};
 
 use super::exec::{ScanExec, ScanSpec};
@@ -71,10 +72,17 @@ impl TableProvider for ScanProvider {
             ..Context::new(self.table.cache.clone())
         });
         let columns = DFSchema::try_from(self.schema.clone())?;
-        let conjuncts: Vec<&Expr> = filters.iter().flat_map(split_conjunction).collect();
+        // Simplifying a filter that is already ours can leave a part without a column, such as NULL.
+        let (conjuncts, constants): (Vec<&Expr>, Vec<&Expr>) =
+            filters.iter().flat_map(split_conjunction).partition(|conjunct| conjunct.any_column_refs());
         let filter =
             |&conjunct: &&Expr| filter::of(&session.create_physical_expr(conjunct.clone(), &columns)?, &self.schema);
         let projection = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        for constant in constants {
+            if !filter::always_holds(&session.create_physical_expr(constant.clone(), &columns)?)? {
+                return Ok(Arc::new(EmptyExec::new(Arc::new(self.schema.project(&projection)?))));
+            }
+        }
         let request = Request {
             table: self.table.table.clone(),
             hidden: self.hidden.clone(),
