@@ -80,7 +80,11 @@ impl Spec {
             let summary = &summaries[index];
             let (low, high) = literal::bounds(result, summary.low.as_deref(), summary.high.as_deref());
             let (may_have_null, may_have_nan) = (summary.has_null != Some(false), summary.has_nan != Some(false));
-            Summary { low, high, may_have_null, may_have_value: true, may_have_nan }
+            // The specification leaves out both bounds only if all values are NULL or NaN.
+            let unbounded = summary.low.is_none() && summary.high.is_none();
+            let hides_nan = may_have_nan && matches!(result, Primitive::Float | Primitive::Double);
+            let only_nulls = summary.has_null == Some(true) && unbounded && !hides_nan;
+            Summary { low, high, may_have_null, may_have_value: !only_nulls, may_have_nan }
         };
         summaries.len() == self.fields.len() && self.any_rules_out(source, test, summarise)
     }
