@@ -37,7 +37,11 @@ impl Engine {
         let mut rules = PhysicalOptimizer::new().rules;
         let stock_counts = rules.iter().position(|rule| rule.name() == "aggregate_statistics");
         rules.insert(stock_counts.unwrap_or(0), Arc::new(CountFromMetadata));
-        SessionStateBuilder::new().with_config(config).with_default_features().with_analyzer_rule(crate::repairs::rule()).with_physical_optimizer_rules(rules)
+        SessionStateBuilder::new()
+            .with_config(config)
+            .with_default_features()
+            .with_analyzer_rule(crate::repairs::rule())
+            .with_physical_optimizer_rules(rules)
     }
 
     /// Binds an Iceberg folder or metadata file, or a Parquet file, folder or glob.
