@@ -11,6 +11,7 @@ mod input;
 mod metadata;
 mod nested;
 mod page;
+mod struct_nulls;
 mod thrift;
 
 pub use file::Parquet;

@@ -116,7 +116,11 @@ impl Adapter {
                 let stored = array.as_struct_opt().ok_or_else(mismatch)?;
                 let children = bindings.iter().map(|binding| match binding {
                     Binding::Stored(index, adapter) => adapter.apply(stored.column(*index).clone()),
-                    Binding::Constant(value) => repeat(value, stored.len()),
+                    // Field access reads a child alone, so it must be NULL wherever the struct is.
+                    Binding::Constant(value) => {
+                        let rows = UInt32Array::new(vec![0; stored.len()].into(), stored.nulls().cloned());
+                        Ok(take(value, &rows, None)?)
+                    }
                 });
                 let (children, nulls) = (children.collect::<Result<_>>()?, stored.nulls().cloned());
                 Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls, stored.len())?)
