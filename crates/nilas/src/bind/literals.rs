@@ -4,7 +4,7 @@
 //! decimal that would lose exactness, and next to a float it would never be equal. There it is read again from its
 //! text, in the other value's kind of type.
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 use datafusion::sql::sqlparser::ast::{
     self, BinaryOperator, CastKind, ExactNumberInfo, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
     UnaryOperator, Value, ValueWithSpan,
@@ -53,7 +53,30 @@ impl Binder<'_> {
         }
     }
 
-    fn unify(&mut self, operands: Vec<&mut Expr>, compared: bool) {
+    /// A `TIME` literal has nanoseconds, and DataFusion compares no two times of different units. As plain text it
+    /// takes the unit of the time that it meets, if that holds all its digits.
+    fn unify_times(&mut self, operands: &mut [&mut Expr]) {
+        if !operands.iter().any(|operand| time_text(operand).is_some()) {
+            return;
+        }
+        let digits = match operands.iter().find(|other| time_text(other).is_none()).and_then(|it| self.type_of(it)) {
+            Some(DataType::Time32(TimeUnit::Millisecond)) => 3,
+            Some(DataType::Time64(TimeUnit::Microsecond)) => 6,
+            _ => return,
+        };
+        let fits =
+            |text: &String| text.split_once('.').is_none_or(|(_, part)| part.trim_end_matches('0').len() <= digits);
+        for operand in operands {
+            if let Some(text) = time_text(operand).filter(fits) {
+                **operand = Expr::value(Value::SingleQuotedString(text));
+            }
+        }
+    }
+
+    fn unify(&mut self, mut operands: Vec<&mut Expr>, compared: bool) {
+        if compared {
+            self.unify_times(&mut operands);
+        }
         let (constants, others): (Vec<_>, Vec<_>) = operands.into_iter().partition(|operand| is_constant(operand));
         if others.is_empty() || !constants.iter().any(|constant| has_double(constant)) {
             return;
@@ -79,6 +102,14 @@ fn is_constant(expr: &Expr) -> bool {
         }
         _ => false,
     }
+}
+
+/// The text of a literal such as `TIME '13:00:00'`.
+fn time_text(expr: &Expr) -> Option<String> {
+    let Expr::TypedString(ast::TypedString { data_type: ast::DataType::Time(..), value, .. }) = expr else {
+        return None;
+    };
+    value.value.clone().into_string()
 }
 
 /// The text of a literal that DataFusion would read as a double.
