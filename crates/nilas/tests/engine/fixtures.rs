@@ -2,13 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options, concat_batches};
+use arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
 use arrow::ipc::reader::FileReader;
 use serde_json::Value;
 
-use crate::support::{Db, Mode};
+use crate::support::{Db, Mode, texts};
 
 fn listed(folder: &str) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder);
@@ -68,12 +70,27 @@ fn assert_same_columns(found: &RecordBatch, expected: &RecordBatch, context: &st
     let names = |rows: &RecordBatch| Vec::from_iter(rows.schema().fields().iter().map(|field| field.name().clone()));
     assert_eq!(names(found), names(expected), "{context}");
     for ((name, found), expected) in names(found).iter().zip(found.columns()).zip(expected.columns()) {
-        let expected =
-            cast_with_options(expected, found.data_type(), &CastOptions { safe: false, ..Default::default() });
-        assert_eq!(
-            found,
-            &expected.unwrap_or_else(|error| panic!("{name} of {context}: {error}")),
-            "{name} of {context}"
-        );
+        let as_type = |array: &ArrayRef, to: &DataType| match (array.data_type(), to) {
+            (DataType::FixedSizeBinary(16), DataType::Utf8View) => {
+                texts(array.as_fixed_size_binary().iter().map(|id| id.map(uuid_text)))
+            }
+            (DataType::Timestamp(TimeUnit::Nanosecond, None), DataType::Timestamp(TimeUnit::Microsecond, None)) => {
+                // A cast would round the times before 1970 up.
+                let nanos = array.as_primitive::<TimestampNanosecondType>();
+                Arc::new(nanos.unary::<_, TimestampMicrosecondType>(|nanos| nanos.div_euclid(1_000)))
+            }
+            _ => cast_with_options(array, to, &CastOptions { safe: false, ..Default::default() }).expect(name),
+        };
+        let ours = as_type(expected, found.data_type());
+        assert_eq!(found, &ours, "{name} of {context}");
+        // The cast must not hide a loss. INT96 is read as microseconds, and a UUID as its text.
+        if !context.contains("int96") && *expected.data_type() != DataType::FixedSizeBinary(16) {
+            assert_eq!(&as_type(&ours, expected.data_type()), expected, "{name} of {context}");
+        }
     }
+}
+
+fn uuid_text(bytes: &[u8]) -> String {
+    let hex = String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
+    [0..8, 8..12, 12..16, 16..20, 20..32].map(|digits| &hex[digits]).join("-")
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs, unreachable_pub)]
 
+mod casts_and_keys;
 mod damage;
 mod dictionaries;
 mod equality_deletes;
@@ -13,6 +14,7 @@ mod pruning;
 mod random_files;
 mod random_tables;
 mod row_identity;
+mod sql;
 mod support;
 mod switches;
 mod table_metadata;

@@ -94,7 +94,7 @@ impl Kind {
         let hex = |bytes: &[u8]| format!("X'{}'", String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))));
         match self.value(n) {
             ScalarValue::Utf8View(Some(text)) => format!("'{text}'"),
-            ScalarValue::BinaryView(Some(bytes)) => hex(&bytes),
+            ScalarValue::BinaryView(Some(bytes)) => format!("arrow_cast({}, 'BinaryView')", hex(&bytes)),
             ScalarValue::FixedSizeBinary(_, Some(bytes)) => {
                 format!("arrow_cast({}, 'FixedSizeBinary(3)')", hex(&bytes))
             }

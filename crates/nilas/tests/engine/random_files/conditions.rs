@@ -77,7 +77,8 @@ fn with_function(random: &mut StdRng, column: &Column, operator: &str, value: &s
         _ => vec![
             format!("{name} % 7 {operator} {small}"),
             format!("CAST({name} AS DOUBLE) {operator} {small}.5e0"),
-            format!("TRY_CAST({name} AS TINYINT) {operator} {small}"),
+            // Stock DataFusion would drop a cast that is compared as it is.
+            format!("TRY_CAST({name} AS TINYINT) % 100 {operator} {small}"),
             format!("TRY_CAST({name} AS TINYINT) IS NULL"),
             format!("CAST({name} AS VARCHAR) {operator} '{small}'"),
             format!("{name} {operator} id"),
