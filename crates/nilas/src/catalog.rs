@@ -65,6 +65,10 @@ impl Catalog {
         Ok(table)
     }
 
+    pub(crate) fn has_views(&self) -> bool {
+        self.entries.read().values().any(|entry| matches!(entry, Entry::View { .. }))
+    }
+
     pub(crate) fn take_notices(&self) -> Vec<String> {
         std::mem::take(&mut self.notices.lock().waiting)
     }

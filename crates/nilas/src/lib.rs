@@ -18,6 +18,8 @@
 mod bind;
 mod catalog;
 mod error;
+mod memory;
+mod prepare;
 mod rows;
 mod session;
 mod settings;

@@ -5,14 +5,16 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use datafusion::datasource::{MemTable, ViewTable};
+use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryConsumer;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use crate::bind::{self, Action, Creation, Headers};
+use crate::bind::{Action, Creation, Headers};
 use crate::catalog::{Catalog, Entry};
 use crate::error::{Error, Result, Translate, contain};
+use crate::prepare::prepare;
 use crate::rows::{Rows, StatementKind};
 use crate::settings::{Options, Settings};
 
@@ -78,16 +80,16 @@ impl Session {
     }
 
     async fn run(&self, sql: &str) -> Result<Rows> {
-        let settings = self.settings.lock().begin_statement();
-        match bind::statement(sql, &self.catalog, &settings.state)? {
-            Action::Query(plan, headers) => return start(&plan, &headers, &settings).await,
+        let Settings { state, task } = self.settings.lock().begin_statement();
+        match prepare(sql, Arc::clone(&self.catalog), state).await? {
+            Action::Query(plan, kind, headers) => return Rows::start(kind, plan, task, &headers),
             Action::Set(change) => {
                 let mut current = self.settings.lock();
                 *current = current.changed(change)?;
             }
             Action::CreateTable(creation, plan) => {
                 if self.may_create(&creation)? {
-                    let entry = collect(&plan, &settings).await?;
+                    let entry = collect(plan, task).await?;
                     self.catalog.entries.write().insert(creation.name, entry);
                 }
             }
@@ -111,17 +113,10 @@ impl Session {
     }
 }
 
-async fn start(plan: &LogicalPlan, headers: &Headers, settings: &Settings) -> Result<Rows> {
-    let explains = matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::Analyze(_));
-    let kind = if explains { StatementKind::Explain } else { StatementKind::Query };
-    let physical = settings.state.create_physical_plan(plan).await.translate()?;
-    Rows::start(kind, physical, Arc::clone(&settings.task), headers)
-}
-
 /// Runs `plan` into an in-memory table.
-async fn collect(plan: &LogicalPlan, settings: &Settings) -> Result<Entry> {
-    let reserved = MemoryConsumer::new("CREATE TABLE").register(settings.task.memory_pool());
-    let mut rows = start(plan, &Headers::default(), settings).await?;
+async fn collect(plan: Arc<dyn ExecutionPlan>, task: Arc<TaskContext>) -> Result<Entry> {
+    let reserved = MemoryConsumer::new("CREATE TABLE").register(task.memory_pool());
+    let mut rows = Rows::start(StatementKind::Query, plan, task, &Headers::default())?;
     let mut batches = Vec::new();
     while let Some(batch) = rows.next_batch().await? {
         reserved.try_grow(batch.get_array_memory_size()).translate()?;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
 use datafusion::catalog::{CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList};
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, SetVariable, Statement};
@@ -13,6 +12,7 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 
 use crate::catalog::{CATALOG, Catalog, SCHEMA};
 use crate::error::{Error, Result, Translate};
+use crate::memory::Pool;
 
 /// The default time zone, as an offset: that needs no look-up in the zone database.
 pub(crate) const UTC: &str = "+00:00";
@@ -80,7 +80,7 @@ impl Settings {
 
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(limit) = options.memory_limit {
-            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
+            runtime = runtime.with_memory_pool(Arc::new(Pool::new(limit, threads)));
             let merge = &mut values.execution.sort_spill_reservation_bytes;
             *merge = (*merge).min(limit / MERGE_SHARE / threads);
         }

@@ -20,7 +20,7 @@ fn csv_quotes_what_needs_it_and_tells_null_from_empty() {
 
 #[test]
 fn every_query_has_a_header_and_other_statements_print_nothing() {
-    let sql = "CREATE VIEW v AS SELECT 1 AS a; SET timezone = 'UTC'; FROM v WHERE false; FROM v";
+    let sql = "CREATE VIEW v AS SELECT 1 AS a; SET timezone = 'UTC'; SELECT * FROM v WHERE false; FROM v";
     assert_eq!(print("csv", sql), "a\na\n1\n");
     assert_eq!(print("json", sql), "[]\n[\n{\"a\":1}\n]\n");
     assert_eq!(print("jsonl", sql), "{\"a\":1}\n");

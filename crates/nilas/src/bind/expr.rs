@@ -7,15 +7,15 @@ use std::ops::ControlFlow;
 
 use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::sql::sqlparser::ast::{
-    DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident, Query, Value, VisitMut,
-    VisitorMut,
+    DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident, ObjectNamePart, Query, Value,
+    VisitMut, VisitorMut,
 };
 
 use super::query::{empty_body, query_of};
 use super::select::{Computed, Output};
 use super::{Binder, names};
 use crate::error::{Error, Result};
-use crate::sql::limits::check_depth;
+use crate::sql::limits::{self, MAX_NESTING, check_depth, check_doublings};
 use crate::sql::refuse;
 
 /// Whether a clause sees the result columns of its `SELECT`, and whether they come before the input's.
@@ -78,6 +78,10 @@ impl Binder<'_> {
     /// Refuses the clauses of a call that DataFusion would ignore, and says whether it is an aggregate.
     fn check_call(&self, call: &Function) -> Result<bool> {
         let name = call.name.to_string().to_lowercase();
+        // These take a type as text, which Arrow parses by recursion.
+        if matches!(name.as_str(), "arrow_cast" | "arrow_try_cast") && nests_too_deeply(&call.args.to_string()) {
+            return Err(limits::too_nested());
+        }
         let aggregate = self.context.get_aggregate_meta(&name).is_some();
         let scalar = !aggregate && self.context.get_window_meta(&name).is_none();
         let (distinct, ordered, nulls) = match &call.args {
@@ -133,6 +137,8 @@ impl<'w> Walk<'w, '_> {
     fn enter(&mut self, expr: &mut Expr) -> Result<()> {
         self.level += 1;
         self.reach(0)?;
+        self.binder.doublings += usize::from(doubles_work(expr));
+        check_doublings(self.binder.doublings)?;
         match expr {
             Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::CompoundFieldAccess { .. } => {
                 let written = std::mem::replace(expr, Expr::value(Value::Null));
@@ -141,6 +147,11 @@ impl<'w> Walk<'w, '_> {
                 self.reach(depth)?;
             }
             Expr::Function(call) => {
+                // So that `SUM(x)` and `sum(x)` compare equal.
+                if let [ObjectNamePart::Identifier(Ident { value, quote_style: None, .. })] = call.name.0.as_mut_slice()
+                {
+                    value.make_ascii_lowercase();
+                }
                 let aggregates = self.binder.check_call(call)?;
                 self.aggregate = self.aggregate.or(aggregates.then_some(self.level));
             }
@@ -157,6 +168,25 @@ impl<'w> Walk<'w, '_> {
     }
 }
 
+/// Whether the optimiser copies or revisits what lies within `expr`.
+fn doubles_work(expr: &Expr) -> bool {
+    match expr {
+        Expr::Function(call) => {
+            matches!(call.name.to_string().to_lowercase().as_str(), "coalesce" | "ifnull" | "nvl" | "nvl2")
+        }
+        _ => matches!(expr, Expr::Between { .. } | Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. }),
+    }
+}
+
+/// Whether `text`, read as a type, has more than the allowed brackets open at once.
+fn nests_too_deeply(text: &str) -> bool {
+    let open = text.bytes().scan(0usize, |open, byte| {
+        *open = (*open + usize::from(byte == b'(')).saturating_sub(usize::from(byte == b')'));
+        Some(*open)
+    });
+    open.max() > Some(MAX_NESTING)
+}
+
 fn flow(result: Result<()>) -> ControlFlow<Error> {
     result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
 }
@@ -169,9 +199,10 @@ impl VisitorMut for Walk<'_, '_> {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        self.binder.doublings -= usize::from(doubles_work(expr));
         match self.expr.take() {
             Some(bound) => *expr = bound,
-            None => self.binder.type_literals(expr),
+            None => self.binder.type_literals(expr, self.aliases),
         }
         self.aggregate = self.aggregate.filter(|level| *level < self.level);
         self.level -= 1;

@@ -1,11 +1,14 @@
 //! Binds a column with the fields and subscripts that follow it, such as `t.address.lines[1].text`.
 
+use std::ops::ControlFlow;
+
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::ExprSchemable;
-use datafusion::sql::sqlparser::ast::{AccessExpr, Expr, Ident, Value, ValueWithSpan};
+use datafusion::sql::sqlparser::ast::{AccessExpr, Expr, Ident, Value, ValueWithSpan, visit_expressions_mut};
 
 use super::expr::Aliases;
+use super::select::Computed;
 use super::{Binder, names};
 use crate::error::Result;
 use crate::sql::limits::check_depth;
@@ -47,7 +50,7 @@ impl Binder<'_> {
         for mut step in fields.chain(steps) {
             match &mut step {
                 AccessExpr::Dot(Expr::Identifier(name)) => {
-                    step = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(self.field(&bound, name)?)));
+                    step = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(self.field(&bound, name, aliases)?)));
                 }
                 other => depth = depth.max(self.expr_with(other, aliases)?),
             }
@@ -61,17 +64,30 @@ impl Binder<'_> {
     }
 
     /// The stored spelling of a struct's field. A map's key is data, and stays as written.
-    fn field(&mut self, of: &Expr, written: &Ident) -> Result<String> {
-        let Some(DataType::Struct(fields)) = self.type_of(of) else { return Ok(written.value.clone()) };
+    fn field(&mut self, of: &Expr, written: &Ident, aliases: Aliases) -> Result<String> {
+        let Some(DataType::Struct(fields)) = self.type_of(of, aliases) else { return Ok(written.value.clone()) };
         let known = || fields.iter().map(|field| field.name().as_str());
         let found = names::find(written, known().zip(known()))?;
         found.map(str::to_owned).ok_or_else(|| names::unknown("field", &written.value, known()))
     }
 
     /// The type of a bound expression, if it can be planned apart from its query.
-    pub(super) fn type_of(&mut self, expr: &Expr) -> Option<DataType> {
+    pub(super) fn type_of(&mut self, expr: &Expr, aliases: Aliases) -> Option<DataType> {
+        let mut expr = expr.clone();
+        if let Aliases::First(outputs) | Aliases::Last(outputs) = aliases {
+            // After binding, only an alias is a name of one part.
+            let _ = visit_expressions_mut(&mut expr, |part| {
+                if let Expr::Identifier(alias) = part
+                    && let Some(output) = outputs.iter().find(|output| output.planned_name() == *alias)
+                    && let Computed::Expr(value) = &output.value
+                {
+                    *part = Expr::clone(value);
+                }
+                ControlFlow::<()>::Continue(())
+            });
+        }
         let none = DFSchema::empty();
-        self.in_scope(|planner, context| planner.sql_to_expr(expr.clone(), &none, context)?.get_type(&none)).ok()
+        self.in_scope(|planner, context| planner.sql_to_expr(expr, &none, context)?.get_type(&none)).ok()
     }
 }
 

@@ -11,30 +11,33 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::Binder;
+use super::expr::Aliases;
 
 /// Functions that bring all their arguments to one type.
 const UNIFYING: [&str; 6] = ["coalesce", "greatest", "ifnull", "least", "nullif", "nvl"];
 
 impl Binder<'_> {
     /// Retypes the literals among the operands of `expr`, which are already bound.
-    pub(super) fn type_literals(&mut self, expr: &mut Expr) {
+    pub(super) fn type_literals(&mut self, expr: &mut Expr, aliases: Aliases) {
         use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, Minus, Modulo, Multiply, NotEq, Plus};
         match expr {
             Expr::BinaryOp { left, op: Eq | NotEq | Lt | LtEq | Gt | GtEq, right }
             | Expr::IsDistinctFrom(left, right)
-            | Expr::IsNotDistinctFrom(left, right) => self.unify(vec![left, right], true),
+            | Expr::IsNotDistinctFrom(left, right) => self.unify(vec![left, right], true, aliases),
             Expr::BinaryOp { left, op: Plus | Minus | Multiply | Modulo, right } => {
-                self.unify(vec![left, right], false)
+                self.unify(vec![left, right], false, aliases)
             }
-            Expr::Between { expr, low, high, .. } => self.unify(vec![expr, low, high], true),
-            Expr::InList { expr, list, .. } => self.unify(list.iter_mut().chain([&mut **expr]).collect(), true),
+            Expr::Between { expr, low, high, .. } => self.unify(vec![expr, low, high], true, aliases),
+            Expr::InList { expr, list, .. } => {
+                self.unify(list.iter_mut().chain([&mut **expr]).collect(), true, aliases)
+            }
             Expr::Case { operand, conditions, else_result, .. } => {
                 if let Some(operand) = operand {
                     let values = conditions.iter_mut().map(|when| &mut when.condition);
-                    self.unify(values.chain([&mut **operand]).collect(), true);
+                    self.unify(values.chain([&mut **operand]).collect(), true, aliases);
                 }
                 let results = conditions.iter_mut().map(|when| &mut when.result);
-                self.unify(results.chain(else_result.as_deref_mut()).collect(), false);
+                self.unify(results.chain(else_result.as_deref_mut()).collect(), false, aliases);
             }
             Expr::Function(call) if UNIFYING.contains(&call.name.to_string().to_lowercase().as_str()) => {
                 let FunctionArguments::List(list) = &mut call.args else { return };
@@ -42,7 +45,7 @@ impl Binder<'_> {
                     FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
                     _ => None,
                 });
-                self.unify(values.collect(), false);
+                self.unify(values.collect(), false, aliases);
             }
             Expr::Cast { expr, data_type: ast::DataType::Decimal(_) | ast::DataType::Numeric(_), .. }
                 if is_constant(expr) =>
@@ -55,15 +58,16 @@ impl Binder<'_> {
 
     /// A `TIME` literal has nanoseconds, and DataFusion compares no two times of different units. As plain text it
     /// takes the unit of the time that it meets, if that holds all its digits.
-    fn unify_times(&mut self, operands: &mut [&mut Expr]) {
+    fn unify_times(&mut self, operands: &mut [&mut Expr], aliases: Aliases) {
         if !operands.iter().any(|operand| time_text(operand).is_some()) {
             return;
         }
-        let digits = match operands.iter().find(|other| time_text(other).is_none()).and_then(|it| self.type_of(it)) {
-            Some(DataType::Time32(TimeUnit::Millisecond)) => 3,
-            Some(DataType::Time64(TimeUnit::Microsecond)) => 6,
-            _ => return,
-        };
+        let digits =
+            match operands.iter().find(|other| time_text(other).is_none()).and_then(|it| self.type_of(it, aliases)) {
+                Some(DataType::Time32(TimeUnit::Millisecond)) => 3,
+                Some(DataType::Time64(TimeUnit::Microsecond)) => 6,
+                _ => return,
+            };
         let fits =
             |text: &String| text.split_once('.').is_none_or(|(_, part)| part.trim_end_matches('0').len() <= digits);
         for operand in operands {
@@ -73,15 +77,17 @@ impl Binder<'_> {
         }
     }
 
-    fn unify(&mut self, mut operands: Vec<&mut Expr>, compared: bool) {
+    fn unify(&mut self, mut operands: Vec<&mut Expr>, compared: bool, aliases: Aliases) {
         if compared {
-            self.unify_times(&mut operands);
+            self.unify_times(&mut operands, aliases);
         }
         let (constants, others): (Vec<_>, Vec<_>) = operands.into_iter().partition(|operand| is_constant(operand));
         if others.is_empty() || !constants.iter().any(|constant| has_double(constant)) {
             return;
         }
-        let Some(types) = others.iter().map(|other| self.type_of(other)).collect::<Option<Vec<_>>>() else { return };
+        let Some(types) = others.iter().map(|other| self.type_of(other, aliases)).collect::<Option<Vec<_>>>() else {
+            return;
+        };
         if types.iter().any(DataType::is_decimal) && !types.iter().any(DataType::is_floating) {
             constants.into_iter().for_each(|constant| retype(constant, exact_type));
         } else if compared && types.iter().all(|other| *other == DataType::Float32) {

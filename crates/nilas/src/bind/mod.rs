@@ -32,10 +32,10 @@ pub(crate) use self::select::Headers;
 pub(crate) use self::statement::{Action, Creation};
 use crate::catalog::Catalog;
 use crate::error::{Result, Translate};
-use crate::sql::{self, limits};
+use crate::sql::{Tokens, limits};
 
 /// Parses and binds one statement.
-pub(crate) fn statement(text: &str, catalog: &Catalog, state: &SessionState) -> Result<Action> {
+pub(crate) fn statement(tokens: Tokens, catalog: &Catalog, state: &SessionState) -> Result<Action> {
     let mut binder = Binder {
         catalog,
         context: Context { state },
@@ -47,9 +47,10 @@ pub(crate) fn statement(text: &str, catalog: &Catalog, state: &SessionState) -> 
         opened: HashMap::new(),
         headers: Headers::default(),
         nesting: 0,
+        doublings: 0,
         size: 0,
     };
-    binder.statement(sql::parse(text)?)
+    binder.statement(tokens.parse()?)
 }
 
 /// The state of binding one statement. Methods that bind a part of it return that part's depth.
@@ -70,6 +71,8 @@ struct Binder<'a> {
     headers: Headers,
     /// How many queries enclose the one being bound.
     nesting: usize,
+    /// How many expressions that the optimiser repeats enclose the one being bound.
+    doublings: usize,
     /// The `SELECT`s and tables so far, a `WITH` query's at each use.
     size: usize,
 }

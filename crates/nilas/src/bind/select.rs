@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::sql::sqlparser::ast::{
-    Distinct, ExcludeSelectItem, Expr, Ident, OrderBy, Select, SelectFlavor, SelectItem,
+    Distinct, ExcludeSelectItem, Expr, Ident, OrderBy, OrderByKind, Select, SelectFlavor, SelectItem,
     SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
 };
 
@@ -57,6 +57,22 @@ impl Output {
     }
 }
 
+/// Replaces each sort key that is also a result column by that column, as DataFusion needs after `DISTINCT`.
+fn order_by_outputs(order_by: &mut OrderBy, outputs: &[Output]) {
+    let OrderByKind::Expressions(keys) = &mut order_by.kind else { return };
+    // A number is a position, not a value.
+    for key in keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Value(_))) {
+        let mut value = &key.expr;
+        while let Expr::Nested(inner) = value {
+            value = inner;
+        }
+        if let Some(output) = outputs.iter().find(|output| matches!(&output.value, Computed::Expr(e) if **e == *value))
+        {
+            key.expr = Expr::Identifier(output.planned_name());
+        }
+    }
+}
+
 impl Binder<'_> {
     pub(super) fn select(&mut self, select: &mut Select, order_by: Option<&mut OrderBy>) -> Result<usize> {
         if select.flavor == SelectFlavor::FromFirstNoSelect {
@@ -88,6 +104,9 @@ impl Binder<'_> {
         }
         if let Some(order_by) = order_by {
             depth = depth.max(self.expr_with(order_by, Aliases::First(&outputs))?);
+            if select.distinct == Some(Distinct::Distinct) {
+                order_by_outputs(order_by, &outputs);
+            }
         }
         select.projection = outputs.into_iter().map(|output| self.planned_item(output)).collect();
         Ok(depth)

@@ -16,13 +16,14 @@ use super::tables::session_name;
 use super::{Binder, Headers, names};
 use crate::catalog::Entry;
 use crate::error::{Error, Result, Translate};
+use crate::rows::StatementKind;
 use crate::sql::{self, refuse};
 
 /// What a statement asks of the session.
-pub(crate) enum Action {
-    Query(LogicalPlan, Headers),
+pub(crate) enum Action<Plan = LogicalPlan> {
+    Query(Plan, StatementKind, Headers),
     Set(logical_expr::Statement),
-    CreateTable(Creation, LogicalPlan),
+    CreateTable(Creation, Plan),
     CreateView(Creation, LogicalPlan),
     Drop(Vec<String>),
 }
@@ -60,7 +61,7 @@ impl Binder<'_> {
             }
             _ => return Err(Error::internal("EXPLAIN gave another kind of plan")),
         }
-        Ok(Action::Query(outer, Headers::default()))
+        Ok(Action::Query(outer, StatementKind::Explain, Headers::default()))
     }
 
     fn standard(&mut self, statement: Statement) -> Result<Action> {
@@ -68,7 +69,7 @@ impl Binder<'_> {
         match statement {
             Statement::Query(query) => {
                 let plan = self.plan_query(query)?.plan;
-                Ok(Action::Query(plan, std::mem::take(&mut self.headers)))
+                Ok(Action::Query(plan, StatementKind::Query, std::mem::take(&mut self.headers)))
             }
             Statement::ExplainTable { table_name, hive_format: None, .. } => self.describe_table(&table_name),
             Statement::ShowColumns { show_options, .. } => self.describe_table(&shown_table(show_options)?),
@@ -113,7 +114,7 @@ impl Binder<'_> {
     fn stock(&self, statement: Parsed) -> Result<Action> {
         Ok(match self.planner().statement_to_plan(statement).translate()? {
             LogicalPlan::Statement(change) => Action::Set(change),
-            plan => Action::Query(plan, Headers::default()),
+            plan => Action::Query(plan, StatementKind::Query, Headers::default()),
         })
     }
 
@@ -190,7 +191,11 @@ fn explains_no_query() -> Error {
 
 fn describe(schema: SchemaRef) -> Result<Action> {
     let output_schema = Arc::new(DFSchema::try_from(LogicalPlan::describe_schema()).translate()?);
-    Ok(Action::Query(LogicalPlan::DescribeTable(DescribeTable { schema, output_schema }), Headers::default()))
+    Ok(Action::Query(
+        LogicalPlan::DescribeTable(DescribeTable { schema, output_schema }),
+        StatementKind::Query,
+        Headers::default(),
+    ))
 }
 
 /// The table of a `SHOW COLUMNS FROM table`.

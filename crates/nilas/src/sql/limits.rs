@@ -1,8 +1,8 @@
 //! Limits on a statement's size and shape.
 //!
-//! Trees are cloned, dropped, planned and run by recursion, so their depth must fit a 2 MB stack in a debug
-//! build. The tokens bound the depth of the syntax tree before it exists; the binder then measures it exactly,
-//! through views and `WITH` queries too.
+//! Trees are planned, run and dropped by recursion. All but small statements are planned on a large stack, but each
+//! must run on a 2 MB one, in a debug build too. The tokens bound the depth of the syntax tree before it exists;
+//! the binder then measures it exactly, through views and `WITH` queries too.
 
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -30,6 +30,26 @@ pub(crate) const MAX_RELATIONS: usize = 2_000;
 
 /// The most operators in one expression. A chain of them is shallow enough to be parsed, measured and dropped.
 const MAX_OPERATORS: usize = 2_000;
+
+/// The most subqueries in expressions, `BETWEEN`s and `coalesce`s within each other. Each doubles the optimiser's work.
+const MAX_DOUBLINGS: usize = 8;
+
+/// Planning takes up to 15 kB of stack for an operator and 70 kB for a level of nesting, in a debug build.
+const SMALL_TOKENS: usize = 100;
+const SMALL_NESTING: usize = 4;
+
+pub(super) fn is_small(tokens: usize, nesting: usize) -> bool {
+    tokens <= SMALL_TOKENS && nesting <= SMALL_NESTING
+}
+
+pub(crate) fn check_doublings(count: usize) -> Result<()> {
+    if count > MAX_DOUBLINGS {
+        return Err(Error::invalid(format_args!(
+            "too many subqueries, BETWEENs or coalesces are within each other: the limit is {MAX_DOUBLINGS}"
+        )));
+    }
+    Ok(())
+}
 
 pub(crate) fn too_nested() -> Error {
     Error::invalid(format_args!("the statement is nested too deeply: the limit is {MAX_NESTING} levels"))
@@ -136,11 +156,13 @@ impl Groups {
     }
 }
 
-/// Refuses tokens that could form a tree too deep to parse or drop. `tokens` holds no white space.
-pub(super) fn check_tokens(tokens: &[&Token]) -> Result<()> {
+/// Refuses tokens that could form a tree too deep to parse or drop. Returns their greatest nesting.
+///
+/// `tokens` holds no white space.
+pub(super) fn check_tokens(tokens: &[&Token]) -> Result<usize> {
     let mut groups = Groups::default();
     let mut previous = &Token::EOF;
-    let mut prefixes = 0;
+    let (mut prefixes, mut dimensions, mut nesting) = (0, 0, 0);
     for &token in tokens {
         let after_type = matches!(keyword(previous), Keyword::ARRAY | Keyword::STRUCT | Keyword::MAP);
         match token {
@@ -170,7 +192,14 @@ pub(super) fn check_tokens(tokens: &[&Token]) -> Result<()> {
             Keyword::NoKeyword if !matches!(token, Token::LParen | Token::RParen) => prefixes = 0,
             _ => {}
         }
-        if groups.around.len() + prefixes > MAX_NESTING {
+        // Each `[]` after a type nests it once more.
+        match token {
+            Token::LBracket if *previous == Token::RBracket => dimensions += 1,
+            Token::RBracket | Token::Number(..) => {}
+            _ => dimensions = 0,
+        }
+        nesting = nesting.max(groups.around.len() + prefixes + dimensions);
+        if nesting > MAX_NESTING {
             return Err(too_nested());
         }
         if groups.current.set_operators > MAX_DEPTH || groups.current.depth() > MAX_OPERATORS {
@@ -178,5 +207,5 @@ pub(super) fn check_tokens(tokens: &[&Token]) -> Result<()> {
         }
         previous = token;
     }
-    Ok(())
+    Ok(nesting)
 }

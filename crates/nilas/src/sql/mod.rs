@@ -1,34 +1,57 @@
 //! From text to a syntax tree: tokens, limits, and the refusal of what would otherwise be ignored.
 
+mod dialect;
 pub(crate) mod limits;
 pub(crate) mod refuse;
 pub(crate) mod script;
 mod tokens;
 
 use datafusion::sql::parser::{DFParserBuilder, Statement};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use self::dialect::Nilas;
 use crate::error::{Error, Result, Translate};
 
-/// Parses one statement, which is within the limits that its tokens can show.
-pub(crate) fn parse(sql: &str) -> Result<Statement> {
-    limits::check_length(sql)?;
-    let (tokens, ended) = tokens::tokenize(sql);
-    ended.map_err(Error::syntax)?;
-    let words: Vec<&Token> = tokens.iter().map(|token| &token.token).filter(|token| !tokens::is_blank(token)).collect();
-    limits::check_tokens(&words)?;
-    refuse::writes(&words)?;
-    let time_travel = refuse::time_travel(&words);
+/// One statement's tokens, which are within the limits that tokens can show.
+pub(crate) struct Tokens {
+    tokens: Vec<TokenWithSpan>,
+    /// Whether the statement, views aside, is so small that any thread's stack can plan it.
+    pub(crate) small: bool,
+    /// The words of time travel are also names, so they count only if the statement does not parse.
+    time_travel: Option<Error>,
+}
 
-    let parser = DFParserBuilder::new(tokens).with_recursion_limit(limits::PARSER_RECURSION).build();
-    let mut statements = match parser.and_then(|mut parser| parser.parse_statements()).translate() {
-        Ok(statements) => statements,
-        // The words of time travel are also names, so they count only where the statement makes no other sense.
-        Err(error) => return Err(time_travel.unwrap_or(error)),
-    };
-    match (statements.pop_front(), statements.len()) {
-        (Some(statement), 0) => Ok(statement),
-        (Some(_), more) => Err(Error::invalid(format_args!("expected one statement, found {}", more + 1))),
-        (None, _) => Err(Error::invalid("expected a statement, found none")),
+impl Tokens {
+    pub(crate) fn read(sql: &str) -> Result<Self> {
+        limits::check_length(sql)?;
+        let (tokens, ended) = tokens::tokenize(sql);
+        ended.map_err(Error::syntax)?;
+        let words: Vec<&Token> = tokens.iter().map(|token| &token.token).filter(|t| !tokens::is_blank(t)).collect();
+        let nesting = limits::check_tokens(&words)?;
+        refuse::writes(&words)?;
+        let (small, time_travel) = (limits::is_small(words.len(), nesting), refuse::time_travel(&words));
+        Ok(Self { tokens, small, time_travel })
     }
+
+    pub(crate) fn parse(self) -> Result<Statement> {
+        let dialect = Nilas::for_tokens(self.tokens.len());
+        let parser = DFParserBuilder::new(self.tokens).with_dialect(&dialect);
+        let parser = parser.with_recursion_limit(limits::PARSER_RECURSION).build();
+        let parsed = parser.and_then(|mut parser| parser.parse_statements()).translate();
+        if dialect.gave_up() {
+            return Err(Error::syntax(
+                "a deeply nested expression can be read in too many ways; look for a mistake in it",
+            ));
+        }
+        let mut statements = parsed.map_err(|error| self.time_travel.unwrap_or(error))?;
+        match (statements.pop_front(), statements.len()) {
+            (Some(statement), 0) => Ok(statement),
+            (Some(_), more) => Err(Error::invalid(format_args!("expected one statement, found {}", more + 1))),
+            (None, _) => Err(Error::invalid("expected a statement, found none")),
+        }
+    }
+}
+
+pub(crate) fn parse(sql: &str) -> Result<Statement> {
+    Tokens::read(sql)?.parse()
 }

@@ -76,7 +76,7 @@ fn each_statement_has_its_own_now() {
 #[test]
 fn an_ordered_view_stays_ordered_under_a_limit() {
     let sql = Sql::new("CREATE VIEW v AS SELECT value FROM range(100) ORDER BY value DESC");
-    sql.gives("FROM v LIMIT 2", "value 99 98");
+    sql.gives("SELECT * FROM v LIMIT 2", "value 99 98");
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn dropping_rows_ends_an_endless_statement() {
     let tasks = || sql.runtime.metrics().num_alive_tasks();
     sql.runtime.block_on(async {
         let mut rows =
-            sql.session.sql("SELECT value FROM range(9000000000000000000) WHERE value % 2 = 0").await.unwrap();
+            sql.session.sql("SELECT 1 UNION ALL SELECT max(value % 7) FROM range(9000000000000000000)").await.unwrap();
         assert!(rows.next_batch().await.unwrap().is_some());
         assert!(tasks() > 0);
     });

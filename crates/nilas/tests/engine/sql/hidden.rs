@@ -61,7 +61,7 @@ fn an_alias_or_real_column_is_not_the_hidden_one() {
 fn a_notice_is_given_once() {
     let (table, sql) = with_a_deleted_row();
     sql.session.take_notices();
-    table.put("metadata/version-hint.text", "not a number");
+    table.put("version-hint.text", "not a number");
     sql.gives("SELECT count(*) AS c FROM t a, t b", "c 4");
     assert_eq!(sql.session.take_notices().len(), 1);
     sql.gives("SELECT count(*) AS c FROM t", "c 2");

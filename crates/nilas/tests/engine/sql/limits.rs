@@ -86,7 +86,35 @@ fn cases() {
 #[test]
 fn subqueries() {
     holds(32, "1", "32 levels", |count| format!("{}FROM t{}", "FROM (".repeat(count), ")".repeat(count)));
-    holds(32, "1", "32 levels", |count| format!("{}SELECT 1{}", "SELECT (".repeat(count), ")".repeat(count)));
+}
+
+#[test]
+fn expressions_that_double_the_work_of_planning() {
+    holds(8, "1", "the limit is 8", |count| format!("{}SELECT 1{}", "SELECT (".repeat(count), ")".repeat(count)));
+    holds(8, "1", "the limit is 8", |count| {
+        format!("{}FROM t{}", "SELECT n FROM t WHERE n IN (".repeat(count), ")".repeat(count))
+    });
+    holds(8, "1", "the limit is 8", |count| {
+        format!("SELECT {}nullif(n, 0){} FROM t", "coalesce(".repeat(count), ", 2)".repeat(count))
+    });
+}
+
+#[test]
+fn a_mistake_deep_in_special_forms_does_not_make_the_parser_retry_for_ever() {
+    on_a_small_stack(|sql| {
+        for opening in ["CAST(", "ARRAY[", "position(", "NOT (", "INTERVAL "] {
+            sql.fails(&format!("SELECT {}1 +", opening.repeat(31)), Invalid, "syntax error");
+        }
+    });
+}
+
+#[test]
+fn the_largest_statements_that_are_planned_on_the_callers_stack() {
+    on_a_small_stack(|sql| {
+        sql.gives(&format!("SELECT n{} AS s FROM t", " + n".repeat(47)), "s 48");
+        sql.gives(&format!("SELECT (SELECT (SELECT (SELECT (SELECT n{} FROM t)))) AS s", "::int".repeat(40)), "s 1");
+        sql.gives(&format!("SELECT {}n AS s FROM t", "- ".repeat(94)), "s 1");
+    });
 }
 
 #[test]
@@ -107,6 +135,7 @@ fn other_deep_shapes_are_refused() {
                 format!("{}SELECT 1", "EXPLAIN ".repeat(count)),
                 format!("SELECT 1 FROM t{}", chain(count, |i| format!(",t t{i}"))),
                 format!("SELECT 1 FROM t{}", " JOIN t".repeat(count)),
+                format!("SELECT arrow_cast(1, '{}')", "List(".repeat(count)),
                 format!("SET a = 1{}", "+1".repeat(count)),
                 format!("CREATE TABLE u (a INT DEFAULT 1{})", "+1".repeat(count)),
             ] {
@@ -134,7 +163,7 @@ fn lists_are_bounded_by_length_alone() {
 #[test]
 fn queries_that_double_at_each_step_are_refused() {
     on_a_small_stack(|sql| {
-        let steps = chain(30, |i| format!(", q{} AS (FROM q{i} UNION ALL FROM q{i})", i + 1));
+        let steps = chain(30, |i| format!(", q{} AS (SELECT n FROM q{i} UNION ALL SELECT n FROM q{i})", i + 1));
         sql.fails(&format!("WITH q0 AS (FROM t){steps} FROM q30"), Invalid, "the limit is 2000");
     });
 }

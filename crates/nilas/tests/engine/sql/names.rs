@@ -21,7 +21,7 @@ fn unquoted_names_match_in_any_case_and_headers_keep_their_spelling() {
     sql.gives("SELECT PUBLIC.left_.name FROM nilas.Public.LEFT_ WHERE id = 1", "Name a");
     sql.gives("SELECT L.* FROM left_ l WHERE id = 1", "ID|Name 1|a");
     sql.gives("SELECT * EXCLUDE (name) REPLACE (id + 1 AS id) FROM left_ WHERE id = 1", "ID 2");
-    sql.gives("FROM left_ WHERE id = 1", "ID|Name 1|a");
+    sql.gives("FROM twins", "ab|AB 1|9 2|8");
 }
 
 #[test]
@@ -83,6 +83,8 @@ fn later_clauses_see_aliases_and_inputs() {
     sql.gives("SELECT name, count(*) FROM left_ GROUP BY ALL ORDER BY count(*) DESC", "Name|count(*) b|2 a|1");
     sql.gives("SELECT id % 2, count(*) FROM left_ GROUP BY ALL ORDER BY 1", "id % 2|count(*) 0|1 1|2");
     sql.gives("SELECT DISTINCT id % 2 FROM left_ ORDER BY id % 2", "id % 2 0 1");
+    sql.gives("SELECT DISTINCT upper(name) AS u FROM left_ ORDER BY UPPER(Name) DESC", "u B A");
+    sql.gives("SELECT DISTINCT name AS u FROM left_ ORDER BY name DESC", "u b a");
     sql.gives("SELECT DISTINCT ON (NAME) id FROM left_ ORDER BY name, id DESC", "ID 1 3");
     sql.gives("SELECT id, rank() OVER W AS R FROM left_ WINDOW w AS (ORDER BY id DESC) QUALIFY r = 1", "ID|R 3|1");
     sql.gives("SELECT name, sum(id) AS s FROM left_ GROUP BY ROLLUP (NAME) ORDER BY s", "Name|s a|1 b|5 NULL|6");
