@@ -98,7 +98,12 @@ impl Error {
                 Self::new(ErrorKind::Invalid, text)
             }
             DataFusionError::SchemaError(error, _) => Self::new(ErrorKind::Invalid, error),
-            DataFusionError::NotImplemented(text) => Self::new(ErrorKind::Unsupported, text),
+            DataFusionError::NotImplemented(text) if text.contains("support") => {
+                Self::new(ErrorKind::Unsupported, text)
+            }
+            DataFusionError::NotImplemented(text) => {
+                Self::new(ErrorKind::Unsupported, format_args!("not supported: {text}"))
+            }
             DataFusionError::ResourcesExhausted(text) => {
                 Self::new(ErrorKind::Memory, format_args!("the memory limit is too low for this statement: {text}"))
             }

@@ -155,6 +155,7 @@ impl<'w> Walk<'w, '_> {
                 let aggregates = self.binder.check_call(call)?;
                 self.aggregate = self.aggregate.or(aggregates.then_some(self.level));
             }
+            Expr::Collate { .. } => return Err(Error::unsupported("COLLATE")),
             Expr::Cast { array: true, .. } => return Err(Error::unsupported("CAST(... AS type ARRAY)")),
             _ => {}
         }

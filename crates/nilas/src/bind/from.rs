@@ -2,13 +2,14 @@
 //!
 //! DataFusion's own `USING` needs equal spellings, and reads the key of a right or full join from the wrong side.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::common::Spans;
 use datafusion::logical_expr::{LogicalPlan, Subquery};
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, Ident, Join, JoinConstraint, JoinOperator, ObjectName, TableAlias, TableFactor,
-    TableWithJoins, Value,
+    TableWithJoins, Value, visit_expressions,
 };
 
 use super::query::select_all;
@@ -178,15 +179,16 @@ impl Binder<'_> {
         }
         let alias = take_alias(&mut item);
         let name = match (&alias, &item) {
-            (Some(alias), _) => alias.name.value.clone(),
-            (None, TableFactor::Table { name, .. }) => name.to_string().to_lowercase(),
-            (None, _) => format!("subquery_{}", self.size),
+            (Some(alias), _) => Some(alias.name.value.clone()),
+            (None, TableFactor::Table { name, .. }) => Some(name.to_string().to_lowercase()),
+            (None, _) => None,
         };
         let Planned { mut plan, depth } = match item {
             TableFactor::Derived { subquery, .. } => self.plan_query(subquery)?,
             TableFactor::NestedJoin { table_with_joins, .. } => self.plan_query(select_all(*table_with_joins))?,
             call => self.plan_call(call)?,
         };
+        let name = name.unwrap_or_else(|| format!("subquery_{}", self.relations.len()));
         if lateral {
             self.scopes.pop();
             let outer_ref_columns = plan.all_out_ref_exprs();
@@ -203,10 +205,14 @@ impl Binder<'_> {
 
     fn plan_call(&mut self, mut call: TableFactor) -> Result<Planned> {
         let depth = self.expr(&mut call)?;
-        let plan = self.plan_bound(select_all(TableWithJoins { relation: call, joins: vec![] }))?;
-        if !plan.all_out_ref_exprs().is_empty() {
+        let column = |expr: &Expr| match expr {
+            Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        if matches!(call, TableFactor::UNNEST { .. }) && visit_expressions(&call, column).is_break() {
             return Err(Error::unsupported("UNNEST of a column in FROM (write SELECT unnest(column))"));
         }
+        let plan = self.plan_bound(select_all(TableWithJoins { relation: call, joins: vec![] }))?;
         Ok(Planned { plan, depth })
     }
 }

@@ -114,6 +114,7 @@ impl<'a> Binder<'a> {
 
     fn grow(&mut self, relations: usize) -> Result<()> {
         self.size += relations;
-        limits::check_relations(self.size)
+        // A `WITH` query that is never used adds nothing to the size, but its tables are planned all the same.
+        limits::check_relations(self.size.max(self.relations.len()))
     }
 }

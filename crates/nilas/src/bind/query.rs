@@ -184,7 +184,7 @@ impl Binder<'_> {
                 name,
                 level: self.nesting,
                 planned,
-                size: self.size - size_before,
+                size: std::mem::replace(&mut self.size, size_before) - size_before,
                 used: false,
             });
         }
@@ -242,10 +242,8 @@ impl Binder<'_> {
         let Some(index) = names::find(written, candidates.map(|(index, query)| (query.name.as_str(), index)))? else {
             return Ok(None);
         };
-        // The first use is paid for by the declaration.
-        if std::mem::replace(&mut self.with[index].used, true) {
-            self.grow(self.with[index].size)?;
-        }
+        self.with[index].used = true;
+        self.grow(self.with[index].size)?;
         Ok(Some((self.with[index].name.clone(), self.with[index].planned.clone())))
     }
 }

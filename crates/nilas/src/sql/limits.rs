@@ -34,13 +34,9 @@ const MAX_OPERATORS: usize = 2_000;
 /// The most subqueries in expressions, `BETWEEN`s and `coalesce`s within each other. Each doubles the optimiser's work.
 const MAX_DOUBLINGS: usize = 8;
 
-/// Planning takes up to 15 kB of stack for an operator and 70 kB for a level of nesting, in a debug build.
+/// What any stack can plan. In a debug build, an operator or a level of nesting takes tens of kilobytes.
 const SMALL_TOKENS: usize = 100;
-const SMALL_NESTING: usize = 4;
-
-pub(super) fn is_small(tokens: usize, nesting: usize) -> bool {
-    tokens <= SMALL_TOKENS && nesting <= SMALL_NESTING
-}
+const SMALL_DEPTH: usize = 12;
 
 pub(crate) fn check_doublings(count: usize) -> Result<()> {
     if count > MAX_DOUBLINGS {
@@ -156,10 +152,10 @@ impl Groups {
     }
 }
 
-/// Refuses tokens that could form a tree too deep to parse or drop. Returns their greatest nesting.
+/// Refuses tokens that could form a tree too deep to parse or drop. Says whether the statement is small.
 ///
 /// `tokens` holds no white space.
-pub(super) fn check_tokens(tokens: &[&Token]) -> Result<usize> {
+pub(super) fn check_tokens(tokens: &[&Token]) -> Result<bool> {
     let mut groups = Groups::default();
     let mut previous = &Token::EOF;
     let (mut prefixes, mut dimensions, mut nesting) = (0, 0, 0);
@@ -188,6 +184,7 @@ pub(super) fn check_tokens(tokens: &[&Token]) -> Result<usize> {
         }
         // The parser recurses on these without counting.
         match keyword(token) {
+            Keyword::EXPLAIN if *previous == Token::EOF => {}
             Keyword::EXPLAIN | Keyword::INTERVAL => prefixes += 1,
             Keyword::NoKeyword if !matches!(token, Token::LParen | Token::RParen) => prefixes = 0,
             _ => {}
@@ -207,5 +204,6 @@ pub(super) fn check_tokens(tokens: &[&Token]) -> Result<usize> {
         }
         previous = token;
     }
-    Ok(nesting)
+    while groups.close().is_some() {}
+    Ok(tokens.len() <= SMALL_TOKENS && nesting + groups.current.depth() <= SMALL_DEPTH)
 }

@@ -27,9 +27,9 @@ impl Tokens {
         let (tokens, ended) = tokens::tokenize(sql);
         ended.map_err(Error::syntax)?;
         let words: Vec<&Token> = tokens.iter().map(|token| &token.token).filter(|t| !tokens::is_blank(t)).collect();
-        let nesting = limits::check_tokens(&words)?;
+        let small = limits::check_tokens(&words)?;
         refuse::writes(&words)?;
-        let (small, time_travel) = (limits::is_small(words.len(), nesting), refuse::time_travel(&words));
+        let time_travel = refuse::time_travel(&words);
         Ok(Self { tokens, small, time_travel })
     }
 

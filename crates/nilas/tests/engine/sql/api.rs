@@ -68,6 +68,16 @@ fn errors_are_in_plain_words() {
 }
 
 #[test]
+fn a_panic_is_an_internal_error_and_the_session_lives_on() {
+    let sql = Sql::new("");
+    // Outside a runtime, Tokio panics as soon as the engine spawns a task.
+    let error =
+        futures::executor::block_on(async { sql.session.sql("SELECT 1 UNION ALL SELECT 2").await?.next_batch().await });
+    assert_eq!(error.unwrap_err().kind(), nilas::ErrorKind::Internal);
+    sql.gives("SELECT 1 AS n", "n 1");
+}
+
+#[test]
 fn each_statement_has_its_own_now() {
     let sql = Sql::new("");
     assert_ne!(sql.lines("SELECT now()"), sql.lines("SELECT now()"));

@@ -29,7 +29,7 @@ fn chain(count: usize, link: impl Fn(usize) -> String) -> String {
 
 #[test]
 fn sums() {
-    holds(250, "251", "a depth of 256", |count| format!("SELECT n{} FROM t", " + n".repeat(count)));
+    holds(251, "252", "a depth of 256", |count| format!("SELECT n{} FROM t", " + n".repeat(count)));
 }
 
 #[test]
@@ -109,11 +109,14 @@ fn a_mistake_deep_in_special_forms_does_not_make_the_parser_retry_for_ever() {
 }
 
 #[test]
-fn the_largest_statements_that_are_planned_on_the_callers_stack() {
+fn statements_on_both_sides_of_the_size_that_is_planned_on_the_callers_stack() {
     on_a_small_stack(|sql| {
-        sql.gives(&format!("SELECT n{} AS s FROM t", " + n".repeat(47)), "s 48");
-        sql.gives(&format!("SELECT (SELECT (SELECT (SELECT (SELECT n{} FROM t)))) AS s", "::int".repeat(40)), "s 1");
-        sql.gives(&format!("SELECT {}n AS s FROM t", "- ".repeat(94)), "s 1");
+        for count in 1..=30 {
+            sql.gives(&format!("SELECT n{} AS s FROM t", "::int".repeat(count)), "s 1");
+            sql.gives(&format!("SELECT {}0 * n AS s FROM t", "- ".repeat(count)), "s 0");
+            sql.gives(&format!("SELECT {}n{} AS s FROM t", "abs(".repeat(count), ")".repeat(count)), "s 1");
+            sql.gives(&format!("{}FROM t{}", "FROM (".repeat(count), ")".repeat(count)), "n 1");
+        }
     });
 }
 
