@@ -3,9 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
 use indicatif::{ProgressBar, ProgressStyle};
-use nilas::Rows;
 use tokio::time::{Instant, sleep_until};
 
 /// A statement that ends sooner shows no bar, which would only flicker.
@@ -26,20 +24,12 @@ impl Progress {
         Self { start, due: on_terminal.then_some(start + DELAY), bar: None }
     }
 
-    /// Waits for the next batch, and draws the bar meanwhile.
-    pub(crate) async fn next_batch(&mut self, rows: &mut Rows) -> nilas::Result<Option<RecordBatch>> {
-        while let Some(due) = self.due {
-            if due <= Instant::now() {
-                self.draw(rows.progress());
-                continue;
-            }
-            tokio::select! {
-                biased;
-                batch = rows.next_batch() => return batch,
-                () = sleep_until(due) => {}
-            }
+    /// Waits until it is time to draw, which off a terminal is never.
+    pub(crate) async fn due(&self) {
+        match self.due {
+            Some(due) => sleep_until(due).await,
+            None => std::future::pending().await,
         }
-        rows.next_batch().await
     }
 
     /// Takes the bar off the screen, if rows are about to be written to it.
@@ -50,7 +40,7 @@ impl Progress {
         }
     }
 
-    fn draw(&mut self, scanned: Option<f64>) {
+    pub(crate) fn draw(&mut self, scanned: Option<f64>) {
         let template = if scanned.is_some() { "{bar:40} {percent:>3}% {msg}" } else { "{spinner} {msg}" };
         let bar = self.bar.get_or_insert_with(|| ProgressBar::new(STEPS));
         bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));

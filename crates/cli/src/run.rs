@@ -3,13 +3,14 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::fmt::{self, Display};
-use std::future::{Future, pending};
+use std::future::{Future, pending, poll_fn};
 use std::io::{self, IsTerminal, Write};
 use std::pin::pin;
 use std::time::Instant;
 
-use nilas::{Session, StatementKind};
-use tokio::runtime::Handle;
+use arrow::array::RecordBatch;
+use nilas::{Rows, Session, StatementKind};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::output::{self, Format};
 use crate::progress::Progress;
@@ -67,13 +68,18 @@ pub(crate) struct Runner {
     pub(crate) session: Session,
     pub(crate) format: Cell<Format>,
     pub(crate) timer: Cell<bool>,
-    runtime: Handle,
+    workers: Handle,
+    /// Drives timers and Ctrl-C on this thread. Busy workers would look at neither for many seconds.
+    events: Runtime,
     on_terminal: bool,
 }
 
 impl Runner {
-    pub(crate) fn new(session: Session, runtime: Handle, format: Format, timer: bool) -> Self {
-        Self { session, format: format.into(), timer: timer.into(), runtime, on_terminal: io::stderr().is_terminal() }
+    pub(crate) fn new(session: Session, workers: Handle, format: Format, timer: bool) -> Result<Self, Failure> {
+        let events = Builder::new_current_thread().enable_all().build();
+        let events = events.map_err(|error| Failure::message(format_args!("cannot start: {error}")))?;
+        let on_terminal = io::stderr().is_terminal();
+        Ok(Self { session, format: format.into(), timer: timer.into(), workers, events, on_terminal })
     }
 
     pub(crate) fn register(&self, tables: &[(String, String)]) -> Result<(), Failure> {
@@ -86,7 +92,7 @@ impl Runner {
 
     /// Runs a statement. Ctrl-C ends the process.
     pub(crate) fn run(&self, statement: &str) -> Result<(), Failure> {
-        self.runtime.block_on(self.run_until(statement, pending()))
+        self.events.block_on(self.run_until(statement, pending()))
     }
 
     /// Runs a statement that Ctrl-C cancels.
@@ -96,7 +102,7 @@ impl Runner {
                 pending::<()>().await;
             }
         };
-        self.runtime.block_on(self.run_until(statement, interrupted))
+        self.events.block_on(self.run_until(statement, interrupted))
     }
 
     async fn run_until(&self, statement: &str, cancelled: impl Future<Output = ()>) -> Result<(), Failure> {
@@ -113,7 +119,7 @@ impl Runner {
     }
 
     async fn print_rows(&self, statement: &str) -> Result<(), Failure> {
-        let rows = self.session.sql(statement).await;
+        let rows = self.on_workers(self.session.sql(statement)).await;
         self.give_notices();
         let mut rows = rows?;
         if rows.kind() == StatementKind::Command {
@@ -123,7 +129,7 @@ impl Runner {
         let mut text = String::new();
         let mut printer = output::printer(self.format.get(), rows.kind(), &rows.schema(), &mut text);
         let mut progress = Progress::new(self.on_terminal);
-        while let Some(batch) = progress.next_batch(&mut rows).await? {
+        while let Some(batch) = self.next_batch(&mut rows, &mut progress).await? {
             if batch.num_rows() > 0 {
                 printer.rows(&batch, &mut text)?;
                 write(&mut text, &mut progress)?;
@@ -133,6 +139,27 @@ impl Runner {
         }
         printer.finish(&mut text);
         write(&mut text, &mut progress)
+    }
+
+    /// Waits for the next batch, and draws the bar meanwhile.
+    async fn next_batch(&self, rows: &mut Rows, progress: &mut Progress) -> nilas::Result<Option<RecordBatch>> {
+        loop {
+            tokio::select! {
+                biased;
+                () = progress.due() => progress.draw(rows.progress()),
+                batch = self.on_workers(rows.next_batch()) => return batch,
+            }
+        }
+    }
+
+    /// Awaits `work` so that the tasks it spawns go to the workers.
+    async fn on_workers<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            let _entered = self.workers.enter();
+            work.as_mut().poll(context)
+        })
+        .await
     }
 
     fn give_notices(&self) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionState;
 use datafusion::physical_plan::ExecutionPlan;
+use futures::FutureExt;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -36,6 +37,13 @@ pub(crate) async fn prepare(sql: &str, catalog: Arc<Catalog>, state: Arc<Session
     };
     thread.spawn(work).map_err(|error| Error::internal(format_args!("cannot start a thread: {error}")))?;
     receiver.await.map_err(Error::internal)??
+}
+
+/// Plans a small statement and discards it. The first plan of a process builds DataFusion's lazy tables and pages
+/// in the planner's code, which takes longer than many a query.
+pub(crate) fn set_up_planner(catalog: &Catalog, state: &SessionState) -> Result<()> {
+    let tokens = Tokens::read("SELECT value, count(*), sum(value) FROM range(2) WHERE value > 0 GROUP BY 1")?;
+    plan(tokens, catalog, state).now_or_never().transpose().map(drop)
 }
 
 async fn plan(tokens: Tokens, catalog: &Catalog, state: &SessionState) -> Result<Prepared> {

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::bind::{Action, Creation, Headers};
 use crate::catalog::{Catalog, Entry};
 use crate::error::{Error, Result, Translate, contain};
-use crate::prepare::prepare;
+use crate::prepare::{prepare, set_up_planner};
 use crate::rows::{Rows, StatementKind};
 use crate::settings::{Options, Settings};
 
@@ -40,8 +40,9 @@ impl Session {
     /// A session without tables.
     pub fn new(options: Options) -> Result<Self> {
         let catalog = Arc::new(Catalog::default());
-        let settings = Mutex::new(Settings::new(&options, &catalog)?);
-        Ok(Self { catalog, settings })
+        let settings = Settings::new(&options, &catalog)?;
+        set_up_planner(&catalog, &settings.state)?;
+        Ok(Self { catalog, settings: Mutex::new(settings) })
     }
 
     /// Gives `name` to the table at `path`, in place of whatever had that name.

@@ -24,7 +24,7 @@ struct Terminal {
 impl Terminal {
     fn open(history: &Path) -> Self {
         let mut command = Command::new("script");
-        command.args(["-qefc", "stty cols 120 rows 40; exec \"$NILAS\" --format jsonl", "/dev/null"]);
+        command.args(["-qefc", "stty cols 120 rows 40; exec \"$NILAS\" --format jsonl --threads 2", "/dev/null"]);
         command.env("NILAS", BINARY).env("NILAS_HISTORY", history).env("TERM", "xterm").env("SHELL", "/bin/sh");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("script is installed");
         let (mut screen, (sender, output)) = (child.stdout.take().unwrap(), channel());
