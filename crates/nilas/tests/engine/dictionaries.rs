@@ -176,3 +176,24 @@ fn other_columns_are_read_only_where_a_row_survives() {
     let funnel = db.funnel(sql);
     assert_eq!((funnel["pages_read"], funnel["filtered"], funnel["rows_returned"]), (20 + 1, 3_999, 1), "{funnel:?}");
 }
+
+#[test]
+fn a_dictionary_longer_than_the_wanted_rows_is_tested_only_where_they_use_it() {
+    let mut table = Table::new(3, &[field(1, "s", "string")]);
+    let file = table.append(json!({"s": Vec::from_iter((0..3_000).map(|n| format!("entry-{n}")))}));
+    table.delete_positions(&file, &Vec::from_iter((0..3_000).filter(|row| row % 300 != 0)));
+    let (db, sql) = (table.db().tiny_batches(100), "SELECT s FROM t WHERE reverse(s) LIKE '009%'");
+    db.check(sql, ["entry-900"]);
+    assert_eq!(db.funnel_in(&Mode::default().off("dictionary_pruning"), sql)["dictionary_values_tested"], 10);
+}
+
+#[test]
+fn a_dictionary_that_is_most_of_its_row_group_is_not_read_to_prune() {
+    let folder = Folder::new();
+    let unique = texts((0..4_000).map(|n| Some(format!("a value that no other row has: {:05}", n * 2))));
+    let db = folder.table(&[("s", unique)], layout(4_000, 1_000)).tiny_batches(100);
+    let sql = "SELECT count(*) FROM t WHERE s LIKE '%1'";
+    db.check(sql, [0]);
+    let funnel = db.funnel(sql);
+    assert_eq!((funnel["dictionary_pruned"], funnel["row_groups_read"]), (0, 1), "{funnel:?}");
+}

@@ -9,6 +9,7 @@ mod equality_deletes;
 mod evolution;
 mod fixtures;
 mod joins_and_groups;
+mod plain_files;
 mod position_deletes;
 mod pruning;
 mod random_files;

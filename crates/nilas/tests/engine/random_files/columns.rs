@@ -62,6 +62,7 @@ impl Kind {
         let float = match n {
             -1 => -0.0,
             1 => f64::NAN,
+            -4 => -f64::NAN,
             -3 => f64::NEG_INFINITY,
             3 => f64::INFINITY,
             _ => n as f64 / 4.0,

@@ -5,7 +5,8 @@ mod conditions;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, ListArray, RecordBatch};
+use arrow::datatypes::Int64Type;
 use columns::{Column, Kind};
 use datafusion::datasource::MemTable;
 use datafusion::prelude::{SessionConfig, SessionContext};
@@ -74,6 +75,15 @@ fn random_layout(random: &mut StdRng, rows: usize, columns: &[Column]) -> Writer
     layout.set_write_batch_size(pick(random, &[1, 13, 64]).max(rows / 200))
 }
 
+/// A nested column, which another reader decodes under the same mask.
+fn random_lists(random: &mut StdRng, rows: usize) -> ArrayRef {
+    let list = |row: usize| {
+        let items = Vec::from_iter((0..random.random_range(0..4)).map(|item| (item != 1).then_some(row as i64)));
+        random.random_bool(0.8).then_some(items)
+    };
+    Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>((0..rows).map(list)))
+}
+
 #[test]
 fn random_files_agree_with_stock_datafusion() {
     for_each_seed(60, |seed, random| {
@@ -92,6 +102,9 @@ fn random_files_agree_with_stock_datafusion() {
             let optional = array.null_count() > 0 || random.random();
             arrays.push((&column.name, array, optional));
         }
+        if random.random_bool(0.3) {
+            arrays.push(("list", random_lists(random, rows), true));
+        }
         let layout = random_layout(random, rows, &columns);
         let twins = Twins::new(RecordBatch::try_from_iter_with_nullable(arrays).unwrap(), layout);
 
@@ -99,10 +112,17 @@ fn random_files_agree_with_stock_datafusion() {
         twins.check("SELECT * FROM t", &modes);
         for _ in 0..CONDITIONS_FOR_EACH_FILE {
             let condition = conditions::condition(random, &columns, 2);
+            // Sorts tell -0.0 from 0.0 and top-k filters do not, so a second key among zeros has no one answer.
+            let (top, tie_break) = match columns[0].kind {
+                Kind::Float | Kind::Double => ("CASE WHEN a <> 0 THEN a END", ""),
+                _ => ("a, id", ", id"),
+            };
+            let direction = pick(random, &["", "DESC", "NULLS FIRST", "DESC NULLS LAST"]);
+            let top_order = format!("ORDER BY a {direction}{tie_break} LIMIT 5");
             let (select, order) = match random.random_range(0..8) {
                 0 => ("count(*)", ""),
                 1 => ("count(a), sum(id), min(id), max(id)", ""),
-                2 => ("id", pick(random, &["ORDER BY a, id LIMIT 5", "ORDER BY b DESC, id LIMIT 3"])),
+                2 => (top, top_order.as_str()),
                 3 | 4 => ("id, c", ""),
                 _ => ("*", ""),
             };
