@@ -11,6 +11,7 @@ use nilas_iceberg::IcebergTable;
 use nilas_parquet::Parquet;
 use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
 
+use crate::aggregate::OwnAggregates;
 use crate::metadata_count::CountFromMetadata;
 use crate::scan::{ScanProvider, external};
 use crate::settings::Settings;
@@ -37,6 +38,8 @@ impl Engine {
         let mut rules = PhysicalOptimizer::new().rules;
         let stock_counts = rules.iter().position(|rule| rule.name() == "aggregate_statistics");
         rules.insert(stock_counts.unwrap_or(0), Arc::new(CountFromMetadata));
+        let requirements = rules.iter().position(|rule| rule.name() == "EnsureRequirements");
+        rules.insert(requirements.unwrap_or(0), Arc::new(OwnAggregates));
         SessionStateBuilder::new()
             .with_config(config)
             .with_default_features()

@@ -2,6 +2,7 @@
 //!
 //! [`Engine`] builds a DataFusion session with our settings and rules, and opens tables for it.
 
+mod aggregate;
 mod engine;
 mod metadata_count;
 mod repairs;

@@ -48,7 +48,8 @@ fn counted_scan(node: &dyn ExecutionPlan) -> Option<&ScanExec> {
     first.input().downcast_ref().filter(|_| is_plain && first.aggr_expr().iter().all(|call| counts_rows(call)))
 }
 
-fn counts_rows(call: &AggregateFunctionExpr) -> bool {
+/// Whether the call is `count(*)`, or counts another literal that is not NULL.
+pub(crate) fn counts_rows(call: &AggregateFunctionExpr) -> bool {
     let arguments = call.expressions();
     let never_null =
         arguments.iter().all(|argument| argument.downcast_ref::<Literal>().is_some_and(|it| !it.value().is_null()));

@@ -5,20 +5,24 @@
 
 #![allow(unsafe_code)]
 
+mod groups;
 mod hash;
 mod isa;
 mod keys;
 mod mask;
 mod packed;
 mod positions;
+mod reduce;
 mod select;
 mod views;
 
+pub use groups::{GroupCounts, GroupShortcuts, Grouper, StringIds, bounds};
 pub use hash::{HashBuffer, NULL_HASH, Seed};
 pub use isa::Isa;
 pub use keys::KeyIndex;
 pub use mask::{Bits, RowMask};
 pub use packed::{CodeTest, Packed};
 pub use positions::{PositionSet, PositionSetBuilder};
+pub use reduce::{Reduction, reduce};
 pub use select::{coded, gather, select, spread};
 pub use views::{ViewBuilder, parse_views};

@@ -39,6 +39,9 @@ switches! {
     RuntimeFilters = "runtime_filters": "Apply the filters that joins and top-k sorts learn while they run.",
     DictionaryKeys = "dictionary_keys": "Pass string keys to joins and aggregates as dictionary codes.",
     VectorAggregates = "vector_aggregates": "Compute ungrouped sums, minima and maxima of integers with vector code.",
+    HashAggregates = "hash_aggregates": "Group rows with our own operator, which needs no repartition.",
+    KeyArrays = "key_arrays": "Group keys of a small domain by an array, without hashing.",
+    KeyRuns = "key_runs": "Look up a run of equal keys once, and ascending keys not at all.",
 }
 
 /// Which shortcuts are on. All are by default.

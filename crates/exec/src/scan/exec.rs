@@ -101,7 +101,6 @@ impl ScanExec {
     }
 
     /// The same scan, with the string or binary output `columns` as `Dictionary(UInt32, _)`.
-    #[expect(dead_code)]
     pub(crate) fn with_codes(&self, columns: &[usize]) -> Self {
         let mut spec = ScanSpec::clone(&self.spec);
         let field = |(index, field): (usize, &FieldRef)| match field.data_type() {

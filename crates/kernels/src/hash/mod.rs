@@ -45,3 +45,21 @@ impl HashBuffer {
         Ok(&self.hashes)
     }
 }
+
+impl Seed {
+    /// Sets `hashes` to one hash for each row of `words`, which are at least one and of one length.
+    pub(crate) fn hash_words(self, isa: Isa, words: &[&[i64]], hashes: &mut Vec<u64>) {
+        hashes.clear();
+        hashes.resize(words[0].len(), 0);
+        isa.vectorised(
+            #[inline(always)]
+            || {
+                for word in words {
+                    for (hash, &value) in hashes.iter_mut().zip(*word) {
+                        *hash = self.mix(*hash ^ value as u64);
+                    }
+                }
+            },
+        );
+    }
+}

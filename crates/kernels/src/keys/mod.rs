@@ -6,6 +6,8 @@
 
 mod table;
 
+pub(crate) use table::prefetch;
+
 use std::num::NonZeroU32;
 use std::sync::Arc;
 

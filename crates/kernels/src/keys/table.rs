@@ -155,7 +155,7 @@ fn filter_bits(hash: u64) -> [u64; 3] {
 }
 
 #[inline(always)]
-fn prefetch<T>(target: &T) {
+pub(crate) fn prefetch<T>(target: &T) {
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor writes.
     #[cfg(target_arch = "x86_64")]
     unsafe {

@@ -9,12 +9,13 @@ use crate::support::{Mode, layout};
 /// Two manifests of two files, each of two row groups of five pages. Every seventh row of one file is deleted.
 fn table() -> Table {
     let fields = ["n", "zone", "even", "scattered"].into_iter().zip(1..).map(|(name, id)| field(id, name, "long"));
+    let fields = fields.chain([field(5, "word", "string")]);
     let mut table = Table::partitioned_by(3, &Vec::from_iter(fields), &[("identity", "zone")]);
     for zones in [[0, 1], [2, 3]] {
         let files = zones.map(|zone| {
             let each = |value: fn(i64) -> i64| Vec::from_iter((zone * 1_000..zone * 1_000 + 1_000).map(value));
             let columns = json!({"n": each(|n| n), "zone": each(|n| n / 1_000), "even": each(|n| n % 10 * 2),
-                "scattered": each(|n| n * 37 % 4_000 * 2)});
+                "scattered": each(|n| n * 37 % 4_000 * 2), "word": vec!["same"; 1_000]});
             let layout = layout(500, 100)
                 .set_column_dictionary_enabled("scattered".into(), false)
                 .set_column_bloom_filter_max_ndv("scattered".into(), 500);
@@ -43,6 +44,16 @@ const CASES: &[[&str; 4]] = &[
     ["dictionary_filters", "SELECT count(*) FROM t WHERE even = 8 AND zone > 0", "300", "dictionary_values_tested"],
     ["filter_reordering", "SELECT n FROM t WHERE even <> 1 AND scattered + 1 = 3701", "50", "filters_reordered"],
     ["late_decoding", "SELECT n FROM t WHERE scattered + 1 = 3701", "50", "pages_skipped"],
+    [
+        "vector_aggregates",
+        "SELECT sum(even), min(n), count(*) FROM t WHERE zone > 0",
+        "27000|1000|3000",
+        "values_vectorised",
+    ],
+    ["hash_aggregates", "SELECT count(*) FROM (SELECT DISTINCT scattered * 100003 FROM t)", "3857", "keys_by_hash"],
+    ["key_arrays", "SELECT count(*) FROM (SELECT DISTINCT even FROM t)", "10", "keys_by_array"],
+    ["key_runs", "SELECT count(*) FROM (SELECT DISTINCT n / 10 FROM t)", "400", "keys_by_run"],
+    ["dictionary_keys", "SELECT word, count(*) FROM t GROUP BY word", "same|3857", "codes_returned"],
     ["runtime_filters", "SELECT n FROM t ORDER BY n DESC LIMIT 1", "3999", "files_runtime_pruned"],
 ];
 
@@ -68,7 +79,10 @@ fn each_switch_changes_the_work_and_not_the_answer() {
             assert_eq!(db.rows_in(mode, sql), [answer], "{sql} in {mode:?}");
         }
         let (on, off) = (db.funnel_in(&on, sql), db.funnel_in(&off, sql));
-        assert!(on[counter] > 0 && off[counter] == 0, "{switch}\non: {on:?}\noff: {off:?}");
+        assert!(
+            on[counter] > 0 && (!off.plan.contains(counter) || off[counter] == 0),
+            "{switch}\non: {on:?}\noff: {off:?}"
+        );
     }
 }
 

@@ -1,0 +1,24 @@
+//! Our aggregate: one operator that groups on each thread, and merges only what it must.
+//!
+//! `rule` puts `exec` in the place of DataFusion's pair, and `codes` feeds it dictionary codes. `run`
+//! drives one `worker` for each input partition, which fills a `table` of `keys` and accumulators.
+//! Groups that threads may share go through an `exchange`, by way of `spill` where memory is
+//! short, to `merge`. Rows leave through `output`. Without keys, `totals` does it all.
+
+mod budget;
+mod codes;
+mod exchange;
+mod exec;
+mod keys;
+mod merge;
+mod output;
+mod report;
+mod rule;
+mod run;
+mod spec;
+mod spill;
+mod table;
+mod totals;
+mod worker;
+
+pub(crate) use rule::OwnAggregates;

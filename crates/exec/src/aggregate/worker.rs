@@ -1,0 +1,108 @@
+//! The first phase on one thread: input rows into a table, and full tables into its exchange.
+
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use futures::TryStreamExt;
+use nilas_kernels::Seed;
+
+use super::budget::Budget;
+use super::exchange::Exchange;
+use super::run::Run;
+use super::spec::{Evaluator, Inputs};
+use super::table::Table;
+
+/// A table of this many groups is about to leave the cache, and goes on only if it reduces its input.
+const CACHED_GROUPS: usize = 128 * 1024;
+
+/// It does if one lookup in this many finds its group, which at that size points to a few million groups at most.
+const LOOKUPS_PER_HIT: usize = 32;
+
+/// Each thread may hold every group, so no table grows beyond this.
+const MAX_GROUPS: usize = 4 << 20;
+
+/// After a table that did not reduce, this many make no lookups before one tries again.
+const TABLES_WITHOUT_LOOKUPS: usize = 15;
+
+pub(super) struct Worker {
+    run: Arc<Run>,
+    partition: usize,
+    evaluator: Evaluator,
+    /// Groups that other threads may have too.
+    pub(super) shared: Table,
+    /// The tables, this one included, that are still to make no lookups.
+    without_lookups: usize,
+    /// Whether `shared` has all of this thread's states, each key once.
+    pub(super) is_whole: bool,
+    pub(super) exchange: Exchange,
+    pub(super) budget: Budget,
+}
+
+impl Worker {
+    pub(super) fn new(run: Arc<Run>, partition: usize, seed: Seed) -> Result<Self> {
+        Ok(Self {
+            partition,
+            evaluator: Evaluator::default(),
+            shared: Table::new(&run.spec)?,
+            without_lookups: 0,
+            is_whole: true,
+            exchange: Exchange::new(seed),
+            budget: Budget::new(&run.task),
+            run,
+        })
+    }
+
+    pub(super) async fn consume(mut self) -> Result<Self> {
+        let run = self.run.clone();
+        let mut input = run.input.execute(self.partition, run.task.clone())?;
+        while let Some(batch) = input.try_next().await? {
+            if batch.num_rows() != 0 {
+                let _timer = run.time.timer();
+                let inputs = self.evaluator.inputs(&run.spec, &batch)?;
+                self.share(&inputs)?;
+                self.fit(0)?;
+            }
+        }
+        Ok(self)
+    }
+
+    fn share(&mut self, inputs: &Inputs) -> Result<()> {
+        self.shared.update(inputs)?;
+        let grouper = self.shared.grouper();
+        let (groups, counts) = (grouper.len(), grouper.counts());
+        if groups < CACHED_GROUPS {
+            return Ok(());
+        }
+        let lookups = counts.by_hash + counts.by_array;
+        let reduces = grouper.uses_array() || lookups.saturating_sub(groups) * LOOKUPS_PER_HIT >= groups;
+        if reduces && groups < MAX_GROUPS {
+            return Ok(());
+        }
+        self.without_lookups = match self.without_lookups {
+            _ if reduces => 0,
+            0 => TABLES_WITHOUT_LOOKUPS,
+            left => left - 1,
+        };
+        self.flush()
+    }
+
+    /// Moves the shared table's groups to the exchange.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        let next = if self.without_lookups == 0 { Table::new } else { Table::without_lookups }(&self.run.spec)?;
+        let states = std::mem::replace(&mut self.shared, next).into_states(&self.run)?;
+        self.is_whole = false;
+        self.exchange.add(&self.run, states)
+    }
+
+    /// Spills until the thread's groups and `other` bytes are within the limit. False if they still are not.
+    fn fit(&mut self, other: usize) -> Result<bool> {
+        let fits = |this: &Self| this.budget.hold(other + this.shared.memory_needed() + this.exchange.memory_size());
+        if fits(self).is_ok() {
+            return Ok(true);
+        }
+        self.flush()?;
+        self.exchange.spill(&self.run)?;
+        self.budget.release();
+        Ok(fits(self).is_ok())
+    }
+}
