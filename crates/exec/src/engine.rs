@@ -13,6 +13,7 @@ use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
 
 use crate::aggregate::OwnAggregates;
 use crate::metadata_count::CountFromMetadata;
+use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::scan::{ScanProvider, external};
 use crate::settings::Settings;
 
@@ -36,6 +37,9 @@ impl Engine {
         // Scans spread their own work; dealing a small table's batches out would only shuffle its rows.
         config.options_mut().optimizer.enable_round_robin_repartition = false;
         let mut rules = PhysicalOptimizer::new().rules;
+        for rule in rules.iter_mut().filter(|rule| rule.name() == "join_selection") {
+            *rule = Arc::new(KeepBuildSides);
+        }
         let stock_counts = rules.iter().position(|rule| rule.name() == "aggregate_statistics");
         rules.insert(stock_counts.unwrap_or(0), Arc::new(CountFromMetadata));
         let requirements = rules.iter().position(|rule| rule.name() == "EnsureRequirements");
@@ -43,6 +47,7 @@ impl Engine {
         SessionStateBuilder::new()
             .with_config(config)
             .with_default_features()
+            .with_query_planner(Arc::new(OrderingPlanner))
             .with_analyzer_rule(crate::repairs::rule())
             .with_physical_optimizer_rules(rules)
     }

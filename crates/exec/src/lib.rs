@@ -5,6 +5,7 @@
 mod aggregate;
 mod engine;
 mod metadata_count;
+mod order;
 mod repairs;
 mod scan;
 mod settings;

@@ -8,8 +8,9 @@ use nilas_scan::{ColumnReader, Context, Error, FileFormat, FileReader, Result, S
 
 use crate::flat;
 use crate::input::Input;
-use crate::metadata::{Column, Footer, Layout, bloom, page_index};
+use crate::metadata::{Chunk, Column, Footer, Layout, bloom, page_index};
 use crate::nested::NestedColumn;
+use crate::page::{Kind, Pages};
 
 /// The Parquet file format.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,6 +33,11 @@ pub(crate) struct ParquetFile {
 impl ParquetFile {
     pub(crate) fn described(&self, column: usize) -> &Column {
         &self.footer.schema.columns[column]
+    }
+
+    fn flat_chunk(&self, group: usize, column: usize) -> Option<&Chunk> {
+        let column = self.described(column);
+        (column.layout == Layout::Flat).then(|| self.footer.chunk(group, column.leaves.start))
     }
 
     /// Names the file and the column in an error of reading. A predicate's own error stays as it is.
@@ -68,6 +74,16 @@ impl FileReader for ParquetFile {
 
     fn summary(&self, group: usize, column: usize) -> Summary {
         self.footer.summary(group, self.described(column))
+    }
+
+    fn null_count(&self, group: usize, column: usize) -> Option<u64> {
+        self.flat_chunk(group, column)?.null_count?.try_into().ok()
+    }
+
+    fn dictionary_len(&self, group: usize, column: usize) -> Option<usize> {
+        let chunk = self.flat_chunk(group, column).filter(|chunk| chunk.only_codes)?;
+        let first = Pages::new(&self.input, chunk).ok()?.next().ok()??;
+        (first.kind == Kind::Dictionary).then_some(first.values)
     }
 
     fn page_summaries(&self, group: usize, column: usize) -> Vec<(Range<usize>, Summary)> {

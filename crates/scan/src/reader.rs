@@ -40,6 +40,16 @@ pub trait FileReader: Send + Sync {
         Summary::UNKNOWN
     }
 
+    /// The NULLs that the footer records for the column. It serves estimates only.
+    fn null_count(&self, _group: usize, _column: usize) -> Option<u64> {
+        None
+    }
+
+    /// The entries of a dictionary that seems to hold all the column's values. It serves estimates only.
+    fn dictionary_len(&self, _group: usize, _column: usize) -> Option<usize> {
+        None
+    }
+
     /// The rows and the summary of each of the column's pages; none if there is no usable page index.
     fn page_summaries(&self, _group: usize, _column: usize) -> Vec<(Range<usize>, Summary)> {
         Vec::new()

@@ -43,6 +43,8 @@ pub(super) struct ScanSpec {
     pub(super) filters: Vec<Expr>,
     pub(super) request: Request,
     pub(super) size: TableSize,
+    /// The rows that join order expects to pass the filters.
+    pub(super) estimate: Option<u64>,
     pub(super) context: Arc<Context>,
 }
 
@@ -149,6 +151,7 @@ impl DisplayAs for ScanExec {
             parts.push(format!("runtime_filters={}", list(self.dynamic.iter().map(ToString::to_string).collect())));
         }
         parts.extend(request.limit.map(|limit| format!("limit={limit}")));
+        parts.extend(self.spec.estimate.map(|rows| format!("estimated_rows={rows}")));
         parts.extend(self.counted.then(|| "counted from metadata".to_owned()));
         if format == DisplayFormatType::TreeRender {
             return out.write_str(&parts.join("\n"));
@@ -208,10 +211,10 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        let ScanSpec { request, size, .. } = &*self.spec;
+        let ScanSpec { request, size, estimate, .. } = &*self.spec;
         let mut statistics = Statistics::new_unknown(&request.schema);
-        if let Some(rows) = if self.counted { Some(1) } else { size.rows } {
-            let share = if request.filters.is_empty() { 1.0 } else { FILTERED_SHARE };
+        if let Some(rows) = if self.counted { Some(1) } else { estimate.or(size.rows) } {
+            let share = if request.filters.is_empty() || estimate.is_some() { 1.0 } else { FILTERED_SHARE };
             let partitions = arguments.partition().map_or(1, |_| self.partitions());
             let rows = ((rows as f64 * share) as usize).min(request.limit.unwrap_or(usize::MAX)).div_ceil(partitions);
             let width = request

@@ -8,11 +8,12 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
-use nilas_scan::{Context, Hidden, Request, Switch};
+use nilas_scan::{Context, Hidden, Question, Request, Switch, TableEstimate, estimate};
 
 use super::exec::{ScanExec, ScanSpec};
 use super::memory::SessionPool;
@@ -20,12 +21,14 @@ use super::{external, filter};
 use crate::OpenTable;
 use crate::settings::switches;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ScanProvider {
     table: OpenTable,
     hidden: Vec<Hidden>,
     /// The table's columns, and then the hidden ones.
     schema: SchemaRef,
+    /// The rows that join order expects of this scan.
+    estimate: Option<u64>,
 }
 
 impl ScanProvider {
@@ -35,7 +38,44 @@ impl ScanProvider {
             let fields = schema.fields().iter().cloned().chain(hidden.iter().map(|hidden| Arc::new(hidden.field())));
             schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         }
-        Self { table, hidden: hidden.to_vec(), schema }
+        Self { table, hidden: hidden.to_vec(), schema, estimate: None }
+    }
+
+    pub(crate) fn with_estimate(&self, rows: u64) -> Self {
+        Self { estimate: Some(rows), ..self.clone() }
+    }
+
+    /// About how many live rows the table has.
+    pub(crate) fn rows(&self, session: &dyn Session) -> Option<u64> {
+        self.table.table.size(&self.context(session)).ok()?.rows
+    }
+
+    /// About what passes `filters`, each given with a guess at its share, and what `columns` hold.
+    ///
+    /// Whatever goes wrong here is left for the scan to report, if the scan meets it too.
+    pub(crate) fn estimate(
+        &self,
+        session: &dyn Session,
+        filters: &[(&Expr, f64)],
+        columns: &[usize],
+        sample_bytes: u64,
+    ) -> Option<TableEstimate> {
+        let schema = DFSchema::try_from(self.schema.clone()).ok()?;
+        let filter = |&(conjunct, guess): &(&Expr, f64)| {
+            let conjunct = session.create_physical_expr(unnormalize_col(conjunct.clone()), &schema)?;
+            Ok((filter::of(&conjunct, &self.schema)?, guess))
+        };
+        let filters = &filters.iter().map(filter).collect::<Result<Vec<_>>>().ok()?;
+        estimate(&*self.table.table, &Question { filters, columns, sample_bytes }, &self.context(session)).ok()
+    }
+
+    fn context(&self, session: &dyn Session) -> Arc<Context> {
+        Arc::new(Context {
+            switches: switches(session.config_options()),
+            batch_rows: session.config().batch_size().max(1),
+            memory: Arc::new(SessionPool(session.runtime_env().memory_pool.clone())),
+            ..Context::new(self.table.cache.clone())
+        })
     }
 }
 
@@ -64,13 +104,7 @@ impl TableProvider for ScanProvider {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let options = session.config_options();
-        let context = Arc::new(Context {
-            switches: switches(options),
-            batch_rows: session.config().batch_size().max(1),
-            memory: Arc::new(SessionPool(session.runtime_env().memory_pool.clone())),
-            ..Context::new(self.table.cache.clone())
-        });
+        let context = self.context(session);
         let columns = DFSchema::try_from(self.schema.clone())?;
         // Simplifying a filter that is already ours can leave a part without a column, such as NULL.
         let (conjuncts, constants): (Vec<&Expr>, Vec<&Expr>) =
@@ -104,6 +138,7 @@ impl TableProvider for ScanProvider {
             filters: conjuncts.into_iter().cloned().collect(),
             request,
             size,
+            estimate: self.estimate,
             context,
         };
         Ok(Arc::new(ScanExec::new(Arc::new(spec), partitions)))

@@ -9,6 +9,7 @@ mod dictionaries;
 mod equality_deletes;
 mod evolution;
 mod fixtures;
+mod join_order;
 mod joins_and_groups;
 mod plain_files;
 mod position_deletes;
