@@ -29,7 +29,7 @@ build: toolchain
 test: toolchain python
 	cargo test --workspace
 	@scripts/venv dev requirements-dev.txt >/dev/null
-	"$(DEV)/pytest"
+	NILAS="$(NILAS)" "$(DEV)/pytest"
 
 lint: toolchain python
 	cargo fmt --all --check

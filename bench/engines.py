@@ -1,7 +1,7 @@
 """One way to ask nilas and each peer the same SQL on the same files.
 
-Each engine binds the table afresh, then runs the SQL several times. Peers keep their defaults but for the thread count,
-except that ClickHouse's cache of filter results is off. A peer is imported only in the process that runs it.
+Each engine binds its tables afresh, then runs the SQL several times. Peers keep their defaults but for the thread
+count, except that ClickHouse's cache of filter results is off. A peer is imported only in the process that runs it.
 """
 
 import csv
@@ -22,13 +22,15 @@ THREADS = 2
 TIMEOUT_S = 300
 
 Row = tuple[str | None, ...]
+# Tables by name, or one table that is named `t`.
+Tables = dict[str, Path] | Path
 
 
 @dataclass(frozen=True)
 class Job:
-    """SQL to run `repeat` times on the table `t`."""
+    """SQL to run `repeat` times on some tables."""
 
-    table: Path
+    table: Tables
     sql: str
     repeat: int
     nilas_binary: str
@@ -43,14 +45,24 @@ class Result:
     peak_bytes: int = 0
 
 
+def named(tables: Tables) -> dict[str, Path]:
+    """Each table, under its name."""
+    return tables if isinstance(tables, dict) else {"t": tables}
+
+
 def is_iceberg(table: Path) -> bool:
-    """Whether this is an Iceberg table rather than a Parquet file."""
+    """Whether this is an Iceberg table rather than Parquet files."""
     return (table / "metadata").is_dir()
 
 
 def metadata_file(table: Path) -> str:
     """An Iceberg table's current metadata file."""
     return str(table / f"metadata/v{(table / 'metadata/version-hint.text').read_text()}.metadata.json")
+
+
+def parquet_files(table: Path) -> str:
+    """A Parquet file, or a glob for those of a folder."""
+    return str(table / "*.parquet" if table.is_dir() else table)
 
 
 def literal(path: Path | str) -> str:
@@ -69,20 +81,34 @@ def timed(fetch: Callable[[], pa.Table], repeat: int) -> Result:
     return Result([tuple(None if value is None else str(value) for value in row) for row in rows], seconds)
 
 
-def nilas(job: Job) -> Result:
+def nilas(job: Job, switch_off: str = "") -> Result:
     """The binary, timed by its own `--timer`: from parsing to the last row of CSV written."""
     command = [sys.executable, "-S", str(Path(__file__).with_name("peak_memory.py")), str(TIMEOUT_S), job.nilas_binary]
-    command += ["--threads", str(THREADS), "--format", "csv", "--timer", "-t", f"t={job.table}"]
-    done = subprocess.run([*command, "-c", f"{job.sql};\n" * job.repeat], capture_output=True, text=True, check=False)
+    command += ["--threads", str(THREADS), "--format", "csv", "--timer"]
+    command += [f"--table={name}={path}" for name, path in named(job.table).items()]
+    script = (f"SET nilas.{switch_off} = false;\n" if switch_off else "") + f"{job.sql};\n" * job.repeat
+    done = subprocess.run([*command, "-c", script], capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}")
     lines = list(csv.reader(io.StringIO(done.stdout)))
     last_answer = lines[len(lines) - len(lines) // job.repeat + 1 :]
     return Result(
         rows=[tuple(value or None for value in line or [""]) for line in last_answer],
-        seconds=[float(ms) / 1000 for ms in re.findall(r"^time: ([\d.]+) ms$", done.stderr, re.MULTILINE)],
+        seconds=[
+            float(ms) / 1000 for ms in re.findall(r"^time: ([\d.]+) ms$", done.stderr, re.MULTILINE)[-job.repeat :]
+        ],
         peak_bytes=int(re.findall(r"^peak: (\d+) bytes$", done.stderr, re.MULTILINE)[-1]),
     )
+
+
+def nilas_no_elision(job: Job) -> Result:
+    """The binary, testing each probe row's membership even where the build keys fill their range."""
+    return nilas(job, "membership_elision")
+
+
+def nilas_no_join_order(job: Job) -> Result:
+    """The binary, joining tables in the order that the query lists them."""
+    return nilas(job, "join_order")
 
 
 def duckdb(job: Job) -> Result:
@@ -91,12 +117,13 @@ def duckdb(job: Job) -> Result:
 
     with duckdb.connect(config={"threads": THREADS}) as db:
         db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        if is_iceberg(job.table):
-            db.load_extension("avro")
-            db.load_extension("iceberg")
-            db.execute(f"CREATE VIEW t AS FROM iceberg_scan({literal(metadata_file(job.table))})")
-        else:
-            db.execute(f"CREATE VIEW t AS FROM read_parquet({literal(job.table)})")
+        for name, path in named(job.table).items():
+            if is_iceberg(path):
+                db.load_extension("avro")
+                db.load_extension("iceberg")
+                db.execute(f"CREATE VIEW {name} AS FROM iceberg_scan({literal(metadata_file(path))})")
+            else:
+                db.execute(f"CREATE VIEW {name} AS FROM read_parquet({literal(parquet_files(path))})")
         return timed(lambda: db.sql(job.sql).to_arrow_table(), job.repeat)
 
 
@@ -111,15 +138,16 @@ def duckdb2(job: Job) -> Result:
 
 def clickhouse(job: Job) -> Result:
     """ClickHouse, embedded as chDB."""
-    os.chdir(job.table.parent)  # It reads only below its working folder.
+    tables = named(job.table)
+    os.chdir(os.path.commonpath([path.parent for path in tables.values()]))  # It reads only below its working folder.
     from chdb import session
 
-    path = literal(job.table)
-    source = f"icebergLocal({path})" if is_iceberg(job.table) else f"file({path}, 'Parquet')"
     with session.Session() as db:
         db.query(f"SET max_threads = {THREADS}, max_execution_time = {TIMEOUT_S}")
         db.query("SET join_use_nulls = 1, use_query_condition_cache = 0")
-        db.query(f"CREATE OR REPLACE VIEW t AS SELECT * FROM {source}")
+        for name, path in tables.items():
+            iceberg, parquet = f"icebergLocal({literal(path)})", f"file({literal(parquet_files(path))}, 'Parquet')"
+            db.query(f"CREATE OR REPLACE VIEW {name} AS SELECT * FROM {iceberg if is_iceberg(path) else parquet}")
         return timed(lambda: db.query(job.sql, "ArrowTable"), job.repeat)
 
 
@@ -128,8 +156,11 @@ def polars(job: Job) -> Result:
     os.environ["POLARS_MAX_THREADS"] = str(THREADS)
     import polars as pl
 
-    frame = pl.scan_iceberg(metadata_file(job.table)) if is_iceberg(job.table) else pl.scan_parquet(str(job.table))
-    return timed(lambda: pl.SQLContext(t=frame).execute(job.sql).collect(engine="streaming").to_arrow(), job.repeat)
+    frames = {
+        name: pl.scan_iceberg(metadata_file(path)) if is_iceberg(path) else pl.scan_parquet(parquet_files(path))
+        for name, path in named(job.table).items()
+    }
+    return timed(lambda: pl.SQLContext(frames).execute(job.sql).collect(engine="streaming").to_arrow(), job.repeat)
 
 
 def datafusion(job: Job) -> Result:
@@ -137,12 +168,16 @@ def datafusion(job: Job) -> Result:
     from datafusion import SessionConfig, SessionContext
 
     db = SessionContext(SessionConfig().with_target_partitions(THREADS))
-    db.register_parquet("t", str(job.table))
+    for name, path in named(job.table).items():
+        db.register_parquet(name, str(path))
     return timed(lambda: db.sql(job.sql).to_arrow_table(), job.repeat)
 
 
 ENGINES: dict[str, Callable[[Job], Result]] = {
     run.__name__: run for run in (nilas, duckdb, duckdb2, clickhouse, polars, datafusion)
 }
+# nilas with one shortcut off. These run only when named, and the lead over one is what its shortcut saves.
+VARIANTS: dict[str, Callable[[Job], Result]] = {run.__name__: run for run in (nilas_no_elision, nilas_no_join_order)}
+ENGINES |= VARIANTS
 # No Iceberg reader is packaged for these.
 PARQUET_ONLY = ("duckdb2", "datafusion")

@@ -1,5 +1,6 @@
 """Times engines on one query, each run in a new process, and counts only runs whose answer is right."""
 
+import math
 import multiprocessing
 import statistics
 from collections import Counter
@@ -11,6 +12,8 @@ from engines import ENGINES, TIMEOUT_S, Job, Result, Row
 # One first run, and two warm ones.
 REPEAT = 3
 ERROR_CHARACTERS = 200
+# A quotient of decimals may be cut off after its sixth decimal place.
+RATIO_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,25 @@ def summarise(results: list[Result]) -> Timing:
     )
 
 
-def measure(engines: list[str], job: Job, expected: list[Row], rounds: int) -> Timings:
+def same_rows(found: list[Row], expected: list[Row], ratios: tuple[int, ...] = ()) -> bool:
+    """Whether these are the same rows in any order, exactly but for the columns numbered in `ratios`.
+
+    Those hold quotients, whose digits SQL leaves to the engine. The other columns must tell the rows apart.
+    """
+
+    def exact(row: Row) -> Row:
+        return tuple(value for column, value in enumerate(row) if column not in ratios)
+
+    def close(a: str | None, b: str | None) -> bool:
+        return a == b if a is None or b is None else math.isclose(float(a), float(b), abs_tol=RATIO_TOLERANCE)
+
+    if Counter(map(exact, found)) != Counter(map(exact, expected)):
+        return False
+    partners = {exact(row): row for row in expected}
+    return all(close(row[column], partners[exact(row)][column]) for row in found for column in ratios)
+
+
+def measure(engines: list[str], job: Job, expected: list[Row], rounds: int, ratios: tuple[int, ...] = ()) -> Timings:
     """Engines take turns within a round, so that a drift in the machine's speed falls on them all."""
     results: dict[str, list[Result]] = {engine: [] for engine in engines}
     problems: dict[str, str] = {}
@@ -74,7 +95,7 @@ def measure(engines: list[str], job: Job, expected: list[Row], rounds: int) -> T
             result = isolated(engine, job)
             if isinstance(result, str):
                 problems[engine] = result
-            elif Counter(result.rows) != Counter(expected):
+            elif not same_rows(result.rows, expected, ratios):
                 problems[engine] = "wrong answer"
             else:
                 results[engine].append(result)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import report
-from engines import ENGINES, PARQUET_ONLY, THREADS, Job, Row, is_iceberg
+from engines import ENGINES, PARQUET_ONLY, THREADS, VARIANTS, Job, Row, is_iceberg, named
 from measure import REPEAT, Timings, isolated, measure
 from workloads import RACES, SEED, Query, planning_scale
 
@@ -62,8 +62,9 @@ def reference_answer(query: Query) -> list[Row]:
 
 def entrants(query: Query, chosen: list[str] | None) -> list[str]:
     """The engines that run this query."""
-    engines = chosen or [engine for engine in ENGINES if engine not in query.left_out]
-    return [engine for engine in engines if not (engine in PARQUET_ONLY and is_iceberg(query.table))]
+    engines = chosen or [engine for engine in ENGINES if engine not in query.left_out and engine not in VARIANTS]
+    has_iceberg = any(map(is_iceberg, named(query.table).values()))
+    return [engine for engine in engines if not (engine in PARQUET_ONLY and has_iceberg)]
 
 
 def run_query(suite: str, query: Query, options: argparse.Namespace) -> Timings:
@@ -72,7 +73,7 @@ def run_query(suite: str, query: Query, options: argparse.Namespace) -> Timings:
     job = Job(query.table, query.sql, REPEAT, options.nilas)
     if suite == SCALE:
         return measure(["nilas"], job, [], options.rounds)
-    return measure(entrants(query, options.engines), job, reference_answer(query), options.rounds)
+    return measure(entrants(query, options.engines), job, reference_answer(query), options.rounds, query.ratios)
 
 
 def run_suite(suite: str, options: argparse.Namespace) -> report.Suite:

@@ -17,6 +17,8 @@ from pyiceberg.schema import Schema
 from pyiceberg.types import DateType, IntegerType, LongType, NestedField, StringType
 
 import iceberg_files as files
+import tpch_kit
+from engines import Tables
 from iceberg_table import Table
 
 SEED = 1
@@ -36,15 +38,17 @@ DELETE_STYLES = ("positions", "vectors")
 
 @dataclass(frozen=True)
 class Query:
-    """SQL on one table, named `t`: an Iceberg folder or a Parquet file."""
+    """SQL on Iceberg folders, Parquet files or folders of them."""
 
     name: str
-    table: Path
+    table: Tables
     sql: str
     # A Parquet file with the same rows, where the reference engine is too slow on the table itself.
     plain: Path | None = None
     # Peers that do not run this query unless asked for by name, and why.
     left_out: dict[str, str] = field(default_factory=dict)
+    # The columns of the answer that hold quotients, which need not match to the last digit.
+    ratios: tuple[int, ...] = ()
 
 
 def once(path: Path, write: Callable[[Path], None]) -> Path:
@@ -217,7 +221,51 @@ def planning_scale(root: Path, shrink: int) -> list[Query]:
     return [Query(f"{count:,}", once(root / f"files-{count}", partial(write, count)), sql) for count in counts]
 
 
+def joins(root: Path, shrink: int) -> list[Query]:
+    """A fact table of 40M rows, joined to dimensions whose selected keys are contiguous, gapped or sparse."""
+    rows, days_a_file, item_count = 5_000_000 // shrink, 250, max(1_000_000 // shrink, 5)
+
+    def write(path: Path) -> None:
+        rng = np.random.default_rng(SEED)
+        (path / "sales").mkdir(parents=True)
+        for file in range(8):
+            sales = {
+                "day": np.sort(rng.integers(file * days_a_file, (file + 1) * days_a_file, size=rows, dtype=np.int32)),
+                "item": rng.integers(item_count, size=rows),
+                "cents": rng.integers(100, 50_000, size=rows),
+            }
+            pq.write_table(pa.table(sales), path / f"sales/{file}.parquet", compression="zstd", write_page_index=True)
+        day, item = np.arange(8 * days_a_file, dtype=np.int32), np.arange(item_count)
+        pq.write_table(pa.table({"day": day, "yr": day // 365, "weekday": day % 7}), path / "days.parquet")
+        items = {"item": item, "line": item // (item_count // 5), "brand": rng.integers(1000, size=item_count)}
+        pq.write_table(pa.table(items), path / "items.parquet")
+
+    path = once(root / "star", write)
+    tables = {"sales": path / "sales", "days": path / "days.parquet", "items": path / "items.parquet"}
+    total = "SELECT count(*), sum(s.cents) FROM sales s"
+    days, items = "JOIN days d ON s.day = d.day", "JOIN items i ON s.item = i.item"
+    by_brand = "SELECT i.brand, sum(s.cents) FROM sales s"
+    queries = {
+        "contiguous days": f"{total} {days} WHERE d.yr = 2",
+        "gapped days": f"{total} {days} WHERE d.weekday = 3",
+        "contiguous items": f"{total} {items} WHERE i.line = 2",
+        "sparse items": f"{total} {items} WHERE i.brand = 7",
+        "star": f"{by_brand} {days} {items} WHERE d.yr = 3 AND i.line < 3 GROUP BY i.brand",
+    }
+    return [Query(name, tables, sql) for name, sql in queries.items()]
+
+
+def tpch(root: Path, shrink: int) -> list[Query]:
+    """The 22 queries of TPC-H on Parquet, at scale factor 10. This is no audited TPC-H result."""
+    scale = 10 / shrink
+    folder = once(root / "tables", partial(tpch_kit.generate, scale))
+    return [
+        Query(f"q{number}", tpch_kit.tables(folder, sql), sql, ratios=tpch_kit.RATIOS.get(number, ()))
+        for number, sql in tpch_kit.queries(scale).items()
+    ]
+
+
 # Each takes its folder, and a number to divide its size by.
 RACES: dict[str, Callable[[Path, int], list[Query]]] = {
-    suite.__name__: suite for suite in (deletes, upserts, dictionary, planning)
+    suite.__name__: suite for suite in (deletes, upserts, dictionary, planning, joins, tpch)
 }

@@ -1,0 +1,35 @@
+"""TPC-H's tables, from the `tpchgen-cli` package, and its queries, from DuckDB's tpch extension."""
+
+import re
+import subprocess
+import sys
+from importlib import resources
+from pathlib import Path
+
+# For each query that divides, the columns of its answer that hold quotients.
+RATIOS = {1: (6, 7, 8), 8: (1,), 14: (0,), 17: (0,)}
+# The share of the stock that query 11 asks for at scale factor 1. The specification divides it by the scale factor.
+STOCK_SHARE = "0.0001000000"
+
+
+def generate(scale: float, folder: Path) -> None:
+    """Writes one Parquet file for each table."""
+    generator = Path(sys.executable).with_name("tpchgen-cli")
+    subprocess.run([generator, "parquet", "--scale-factor", str(scale), "--output-dir", folder], check=True)
+
+
+def tables(folder: Path, sql: str) -> dict[str, Path]:
+    """The tables in `folder` that `sql` names."""
+    return {file.stem: file for file in sorted(folder.glob("*.parquet")) if re.search(rf"\b{file.stem}\b", sql)}
+
+
+def queries(scale: float) -> dict[int, str]:
+    """The queries by number."""
+    import duckdb
+
+    package = Path(str(resources.files("duckdb_extension_tpch")))
+    with duckdb.connect() as db:
+        db.load_extension(str(package / f"extensions/v{duckdb.__version__}/tpch.duckdb_extension"))
+        texts = db.execute("SELECT query_nr, query FROM tpch_queries()").fetchall()
+    share = f"{float(STOCK_SHARE) / scale:.10f}"
+    return {number: sql.strip().rstrip(";").replace(STOCK_SHARE, share) for number, sql in texts}
