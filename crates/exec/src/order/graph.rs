@@ -13,9 +13,6 @@ use super::estimate::{Matching, Values, bounded, joint_domain, richest};
 use super::region::{Key, Region, Relation, Set, condition, members};
 use super::selectivity::share_of;
 
-/// Two tables may meet without a condition if they make no more pairs than this, even unfiltered.
-const TINY_PRODUCT: f64 = 10_000.0;
-
 /// The words that a value of no fixed width is guessed to take.
 const VARIABLE_WORDS: f64 = 3.0;
 
@@ -206,7 +203,7 @@ impl Graph {
         }
     }
 
-    /// Lets relations meet without a condition if no chain of conditions connects them, or if they are tiny.
+    /// Lets relations meet without a condition if no chain of conditions connects them.
     fn link_cross_products(&mut self) {
         let reach = |relation: usize| {
             let (mut reached, mut new): (Set, Set) = (0, 1 << relation);
@@ -218,11 +215,8 @@ impl Graph {
         };
         let reached: Vec<Set> = (0..self.nodes.len()).map(reach).collect();
         for (later, reached) in reached.into_iter().enumerate() {
-            for earlier in 0..later {
-                let is_tiny = self.unfiltered(1 << earlier) * self.unfiltered(1 << later) <= TINY_PRODUCT;
-                if is_tiny || reached >> earlier & 1 == 0 {
-                    self.link(1 << earlier | 1 << later, false);
-                }
+            for earlier in members(!reached & ((1 << later) - 1)) {
+                self.link(1 << earlier | 1 << later, false);
             }
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Trees may be bushy. A tie goes to the candidate that is met first, and the graph's order is not the query's.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use datafusion::common::internal_datafusion_err;
@@ -17,6 +18,9 @@ const MAX_EXHAUSTIVE: usize = 12;
 /// In the greedy search, what each row of a join's result is expected to cost later on.
 const LATER_ROW: f64 = 4.0;
 
+/// Tables may meet without a condition if they make no more combinations than this, even unfiltered.
+const TINY_PRODUCT: f64 = 10_000.0;
+
 /// The cheapest known way to join a set of relations.
 #[derive(Clone, Copy)]
 pub(super) struct Step {
@@ -26,8 +30,16 @@ pub(super) struct Step {
     pub(super) priced: Priced,
     neighbours: Set,
     keyed: Set,
-    /// The relations that share a key with the one at the end of the chain of probe sides.
-    filtering: Set,
+    /// The relation at the end of the chain of probe sides, whose scan gets their runtime filters.
+    streamed: usize,
+    /// The product of its relations' unfiltered rows.
+    combinations: f64,
+}
+
+impl Step {
+    fn may_meet(&self, other: &Step) -> bool {
+        self.neighbours & other.set != 0 || self.combinations * other.combinations <= TINY_PRODUCT
+    }
 }
 
 /// The steps of one tree, by their sets.
@@ -38,7 +50,15 @@ pub(super) fn cheapest(graph: &Graph) -> Result<Tree> {
         let (node, estimate) = (&graph.nodes[relation], &graph.relations[relation].estimate);
         let priced = Priced { rows: estimate.rows, width: node.width, fixed: 0.0, streamed: estimate.work };
         let (neighbours, keyed) = (node.neighbours, node.keyed);
-        Step { set: 1 << relation, build: 0, priced, neighbours, keyed, filtering: keyed }
+        Step {
+            set: 1 << relation,
+            build: 0,
+            priced,
+            neighbours,
+            keyed,
+            streamed: relation,
+            combinations: estimate.unfiltered,
+        }
     };
     let leaves: Vec<_> = (0..graph.nodes.len()).map(leaf).collect();
     let best = (leaves.len() <= MAX_EXHAUSTIVE).then(|| exhaustive(graph, &leaves)).flatten();
@@ -49,14 +69,16 @@ fn exhaustive(graph: &Graph, leaves: &[Step]) -> Option<Tree> {
     let all = graph.all() as usize;
     let mut best: Vec<Option<Step>> = vec![None; all + 1];
     leaves.iter().for_each(|leaf| best[leaf.set as usize] = Some(*leaf));
+    let sizes = vec![OnceCell::new(); all + 1];
+    let rows = |set: Set| *sizes[set as usize].get_or_init(|| graph.rows(set));
     for set in (1..=all).filter(|set| !set.is_power_of_two()) {
         // Each split is met once, as the part without the set's first relation.
-        let (rest, mut rows, mut cheapest) = (set & (set - 1), None, None::<Step>);
+        let (rest, mut cheapest) = (set & (set - 1), None::<Step>);
         let mut part = rest;
         while part != 0 {
             if let (Some(a), Some(b)) = (&best[set ^ part], &best[part])
-                && a.neighbours & b.set != 0
-                && let Some(step) = join(graph, a, b, *rows.get_or_insert_with(|| graph.rows(set as Set)))
+                && a.may_meet(b)
+                && let Some(step) = join(graph, a, b, rows)
                 && cheapest.is_none_or(|known| step.priced.total() < known.priced.total())
             {
                 cheapest = Some(step);
@@ -77,14 +99,14 @@ fn exhaustive(graph: &Graph, leaves: &[Step]) -> Option<Tree> {
 /// Joins the two trees whose join costs least, now and later, until one is left.
 fn greedy(graph: &Graph, leaves: Vec<Step>) -> Option<Tree> {
     let candidate = |a: &Step, b: &Step| {
-        let step = join(graph, a, b, graph.rows(a.set | b.set))?;
+        let step = join(graph, a, b, |set| graph.rows(set))?;
         Some((step.priced.total() - a.priced.total() - b.priced.total() + step.priced.rows * LATER_ROW, step))
     };
     let (mut tree, mut roots, mut candidates) = (Tree::new(), Vec::<Step>::new(), Vec::new());
     let mut waiting = leaves;
     loop {
         for step in waiting.drain(..) {
-            let neighbours = roots.iter().filter(|root| root.neighbours & step.set != 0);
+            let neighbours = roots.iter().filter(|root| root.may_meet(&step));
             candidates.extend(neighbours.filter_map(|root| candidate(root, &step)));
             roots.push(step);
             tree.insert(step.set, step);
@@ -110,12 +132,16 @@ pub(super) fn lone_attachment(graph: &Graph, set: Set) -> Option<usize> {
 }
 
 /// The join of two trees on its cheaper build side, unless they cannot be joined yet.
-fn join(graph: &Graph, a: &Step, b: &Step, rows: f64) -> Option<Step> {
+fn join(graph: &Graph, a: &Step, b: &Step, rows_of: impl Fn(Set) -> f64) -> Option<Step> {
+    let rows = rows_of(a.set | b.set);
     let (a, b) = if lone_attachment(graph, a.set).is_some() { (b, a) } else { (a, b) };
     let (on_a, on_b) = match lone_attachment(graph, b.set) {
         None => {
             let price = |build: &Step, probe: &Step| {
-                let passing = if probe.filtering & build.set != 0 { rows / probe.priced.rows } else { 1.0 };
+                let scanned: Set = 1 << probe.streamed;
+                let is_filtered = build.keyed & scanned != 0;
+                let passing = if is_filtered { rows_of(build.set | scanned) / rows_of(scanned) } else { 1.0 };
+                let passing = passing.max(rows / probe.priced.rows);
                 cost::join(&build.priced, &probe.priced, a.keyed & b.set != 0, passing, rows)
             };
             (price(a, b), Some(price(b, a)))
@@ -137,5 +163,6 @@ fn join(graph: &Graph, a: &Step, b: &Step, rows: f64) -> Option<Step> {
         _ => (a, b, on_a),
     };
     let (neighbours, keyed) = (a.neighbours | b.neighbours, a.keyed | b.keyed);
-    Some(Step { set: a.set | b.set, build: build.set, priced, neighbours, keyed, filtering: probe.filtering })
+    let (streamed, combinations) = (probe.streamed, a.combinations * b.combinations);
+    Some(Step { set: a.set | b.set, build: build.set, priced, neighbours, keyed, streamed, combinations })
 }

@@ -79,7 +79,9 @@ fn affordable<'a>(conjuncts: &'a [Conjunct], groups: &[&RowGroup], budget: u64) 
         let in_group = |group| conjunct.columns.iter().map(|&column| bytes(group, column)).fold(0, u64::saturating_add);
         groups.iter().copied().map(in_group).max().unwrap_or(0)
     };
-    let mut costs: Vec<_> = conjuncts.iter().map(|conjunct| (cost(conjunct), conjunct)).collect();
+    // Where bounds settle whole row groups, the rows are in some order, and a few row groups stand for no others.
+    let scattered = conjuncts.iter().filter(|conjunct| !groups.iter().any(|group| conjunct.holds_for_all(group)));
+    let mut costs: Vec<_> = scattered.map(|conjunct| (cost(conjunct), conjunct)).collect();
     costs.sort_by_key(|(cost, _)| *cost);
     let (mut cheap, mut spent) = (Vec::new(), 0);
     for (cost, conjunct) in costs {
@@ -148,6 +150,11 @@ fn scattered(rows: usize, wanted: usize) -> RowMask {
 }
 
 impl Conjunct<'_> {
+    fn holds_for_all(&self, group: &RowGroup) -> bool {
+        let judge = &mut |column, test: &Test| test.outcome(&group.summary(column));
+        self.filters.iter().all(|(filter, _)| filter.condition.outcome(judge) == Outcome::All)
+    }
+
     /// The share of the rows of `groups` that pass, if values are spread evenly between their bounds.
     fn by_bounds(&self, groups: &[&RowGroup]) -> f64 {
         let within = |group: Option<&RowGroup>| {

@@ -92,7 +92,7 @@ fn a_selective_semi_join_goes_down_and_a_costly_one_stays_up() {
 #[test]
 fn equal_keys_let_tables_meet_that_the_query_does_not_join() {
     let folder = Folder::new();
-    let sql = "SELECT id FROM items, t, shops WHERE items.item = t.item AND t.item = shops.shop AND brand < 10";
+    let sql = "SELECT id FROM items, t, shops WHERE items.item = t.shop AND t.shop = shops.shop AND zone = 1";
     assert_eq!(shape(&star(&folder), sql), "Inner Inner shops items t");
 }
 
