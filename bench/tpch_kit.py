@@ -31,5 +31,6 @@ def queries(scale: float) -> dict[int, str]:
     with duckdb.connect() as db:
         db.load_extension(str(package / f"extensions/v{duckdb.__version__}/tpch.duckdb_extension"))
         texts = db.execute("SELECT query_nr, query FROM tpch_queries()").fetchall()
-    share = f"{float(STOCK_SHARE) / scale:.10f}"
+    # Below a tenth, the share would grow so large that no part has it.
+    share = f"{float(STOCK_SHARE) / max(scale, 0.1):.10f}"
     return {number: sql.strip().rstrip(";").replace(STOCK_SHARE, share) for number, sql in texts}
