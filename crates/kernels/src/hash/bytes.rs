@@ -1,18 +1,18 @@
 //! Hashes strings and binaries, alike in every layout.
 //!
-//! A value of up to 12 bytes is digested from the view that would hold it: its length, its bytes,
+//! A value of up to 12 bytes is hashed as the view that would hold it: its length, its bytes,
 //! and the zeros that Arrow requires after them. Views of such values need no other memory.
 
 use arrow::array::{Array, ByteView, FixedSizeBinaryArray, GenericByteArray, GenericByteViewArray};
-use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType};
 
-use super::Seed;
 use super::column::Hasher;
-use super::sink;
+use super::{NULL_HASH, Seed};
 
 /// The longest value that a view holds within itself.
 const MAX_INLINE: usize = 12;
+/// The commonest fixed width, which gets a loop of its own.
+const UUID_BYTES: usize = 16;
 
 /// For each inline length, the bits of a view that hold the value.
 static VALUE_BITS: [u128; MAX_INLINE + 1] = {
@@ -28,40 +28,23 @@ impl Hasher {
     pub(super) fn views<T: ByteViewType>(self, array: &GenericByteViewArray<T>, out: &mut Vec<u64>) {
         let (seed, views, buffers) = (self.seed, &array.views()[..], array.data_buffers());
         if buffers.is_empty() {
-            return self.isa.vectorised(
-                #[inline(always)]
-                move || {
-                    sink::append_nullable(
-                        out,
-                        views,
-                        array.nulls(),
-                        #[inline(always)]
-                        move |&view| seed.mix(digest_view(seed, view)),
-                    )
-                },
-            );
+            return self.each(views, array.nulls(), out, move |&view| seed.pair(view));
         }
-        // Long values are taken apart from short ones, so that mixed lengths cost no mispredictions.
-        self.digested(
-            array.len(),
+        self.each(
+            views,
             array.nulls(),
             out,
             #[inline(always)]
-            move |out, start, rows, valid| {
-                let (views, written) = (&views[start..][..rows], out.len());
-                sink::append(out, views, move |&view| digest_view(seed, view));
-                let mut long = 0;
-                for (row, &view) in views.iter().enumerate() {
-                    long |= u64::from(view as u32 > MAX_INLINE as u32) << row;
+            move |&view| {
+                let ByteView { length, buffer_index, offset, .. } = ByteView::from(view);
+                if length as usize <= MAX_INLINE {
+                    return seed.pair(view);
                 }
-                long &= valid;
-                let digests = &mut out[written..];
-                while long != 0 {
-                    let row = long.trailing_zeros() as usize;
-                    let ByteView { length, buffer_index, offset, .. } = ByteView::from(views[row]);
-                    let bytes = &buffers[buffer_index as usize][offset as usize..][..length as usize];
-                    digests[row] = seed.digest_long(bytes);
-                    long &= long - 1;
+                let range = offset as usize..offset as usize + length as usize;
+                // Only the view under a NULL can point nowhere.
+                match buffers.get(buffer_index as usize).and_then(|buffer| buffer.get(range)) {
+                    Some(bytes) => seed.long(bytes),
+                    None => NULL_HASH,
                 }
             },
         );
@@ -69,88 +52,44 @@ impl Hasher {
 
     pub(super) fn offset_bytes<T: ByteArrayType>(self, array: &GenericByteArray<T>, out: &mut Vec<u64>) {
         let (seed, offsets, data) = (self.seed, array.value_offsets(), array.value_data());
-        self.digested(
-            array.len(),
+        let (starts, ends) = (&offsets[..array.len()], &offsets[1..][..array.len()]);
+        self.each_row(
+            starts.len(),
             array.nulls(),
             out,
             #[inline(always)]
-            move |out, start, rows, _| {
-                let (starts, ends) = (&offsets[start..][..rows], &offsets[start + 1..][..rows]);
-                sink::append_indexed(
-                    out,
-                    rows,
-                    #[inline(always)]
-                    move |row| digest_at(seed, data, starts[row].as_usize(), (ends[row] - starts[row]).as_usize()),
-                );
-            },
+            move |row| hash_at(seed, data, starts[row].as_usize(), (ends[row] - starts[row]).as_usize()),
         );
     }
 
     pub(super) fn fixed_bytes(self, array: &FixedSizeBinaryArray, out: &mut Vec<u64>) {
         let (seed, width, data) = (self.seed, array.value_length() as usize, array.value_data());
-        self.digested(
+        if width == UUID_BYTES {
+            let values = &data.as_chunks::<UUID_BYTES>().0[..array.len()];
+            return self.each(values, array.nulls(), out, move |value| seed.long(value));
+        }
+        self.each_row(
             array.len(),
             array.nulls(),
             out,
             #[inline(always)]
-            move |out, start, rows, _| {
-                sink::append_indexed(
-                    out,
-                    rows,
-                    #[inline(always)]
-                    move |row| digest_at(seed, data, (start + row) * width, width),
-                )
-            },
-        );
-    }
-
-    /// Has `digests` append a block of digests at a time, and mixes each block in one vector pass.
-    fn digested(
-        self,
-        len: usize,
-        nulls: Option<&NullBuffer>,
-        out: &mut Vec<u64>,
-        digests: impl Fn(&mut Vec<u64>, usize, usize, u64),
-    ) {
-        let seed = self.seed;
-        self.isa.vectorised(
-            #[inline(always)]
-            move || {
-                sink::append_blocks(
-                    out,
-                    len,
-                    nulls,
-                    #[inline(always)]
-                    |out, start, rows, valid| {
-                        let written = out.len();
-                        digests(out, start, rows, valid);
-                        for slot in &mut out[written..][..rows] {
-                            *slot = seed.mix(*slot);
-                        }
-                    },
-                )
-            },
+            move |row| hash_at(seed, data, row * width, width),
         );
     }
 }
 
+/// The hash of the `len` bytes of `data` from `start` on.
 #[inline(always)]
-fn digest_view(seed: Seed, view: u128) -> u64 {
-    seed.digest_pair(view as u64, (view >> 64) as u64)
-}
-
-/// The digest of the `len` bytes of `data` from `start` on.
-#[inline(always)]
-fn digest_at(seed: Seed, data: &[u8], start: usize, len: usize) -> u64 {
+fn hash_at(seed: Seed, data: &[u8], start: usize, len: usize) -> u64 {
     if len > MAX_INLINE {
-        return seed.digest_long(&data[start..start + len]);
+        return seed.long(&data[start..start + len]);
     }
     // Reading a whole view's worth and masking it avoids a branch on the length.
     let window = match data.get(start.wrapping_sub(4)..start + MAX_INLINE).and_then(<[u8]>::first_chunk) {
         Some(&window) => u128::from_le_bytes(window),
         None => window_at_edge(&data[start..start + len]),
     };
-    digest_view(seed, window & VALUE_BITS[len] | len as u128)
+    seed.pair(window & VALUE_BITS[len] | len as u128)
 }
 
 #[cold]

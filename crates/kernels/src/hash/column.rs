@@ -87,12 +87,14 @@ impl Hasher {
     ) -> Result<(), ArrowError> {
         let (values, keys) = (self.collect(array.values())?, array.keys());
         let values = values.as_slice();
-        // Only a NULL key can lie outside the dictionary.
-        let hash = move |key: &K::Native| values.get(key.as_usize()).copied().unwrap_or(NULL_HASH);
-        self.isa.vectorised(
-            #[inline(always)]
-            move || sink::append_nullable(out, keys.values(), keys.nulls(), hash),
-        );
+        if keys.null_count() == 0 {
+            self.each(keys.values(), None, out, move |key| values[key.as_usize()]);
+        } else {
+            // A NULL key may lie outside the dictionary.
+            self.each(keys.values(), keys.nulls(), out, move |key| {
+                values.get(key.as_usize()).copied().unwrap_or(NULL_HASH)
+            });
+        }
         Ok(())
     }
 
@@ -109,7 +111,7 @@ impl Hasher {
             move || {
                 for (end, &hash) in ends.values()[first..].iter().zip(&values) {
                     let rows = written + (end.as_usize() - ends.offset()).min(ends.len()) - out.len();
-                    sink::append_indexed(out, rows, move |_| hash);
+                    sink::append(out, rows, move |_| hash);
                 }
             },
         );

@@ -1,7 +1,8 @@
-//! The hash function: a value is digested to one word, which is then mixed with the seed.
+//! The hash functions, none of them cryptographic.
 //!
-//! Mixing uses only 32-bit multiplies and whole-byte rotations, each a single AVX2 instruction.
-//! It is a bijection, so values of up to 64 bits never collide. It is not cryptographic.
+//! A value of up to 64 bits is mixed by 32-bit multiplies and whole-byte rotations, which AVX2 has.
+//! That is a bijection, so such values never collide. Wider values go through full 64-bit products,
+//! which are quicker for them even without vectors.
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -15,8 +16,7 @@ pub const NULL_HASH: u64 = u64::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seed {
     word: u64,
-    halves: [u32; 2],
-    bytes: [u64; 3],
+    wide: [u64; 4],
 }
 
 impl Seed {
@@ -31,49 +31,76 @@ impl Seed {
     }
 
     fn draw(rng: &mut impl Rng) -> Self {
-        let halves = rng.random::<[u32; 2]>().map(|half| half | 0x8000_0001);
-        Self { word: rng.random(), halves, bytes: rng.random() }
+        Self { word: rng.random(), wide: rng.random() }
     }
 
-    /// The hash of a digest. With only four rounds, some seeds bunch up keys of some strides.
+    /// The hash of one word. With only four rounds, some seeds bunch up keys of some strides.
     #[inline(always)]
-    pub(super) fn mix(self, digest: u64) -> u64 {
-        let word = round(digest ^ self.word, 0x927D_87EA).rotate_right(32);
+    pub(super) fn mix(self, word: u64) -> u64 {
+        let word = round(word ^ self.word, 0x927D_87EA).rotate_right(32);
         let word = round(word, 0xDDD1_845E).rotate_right(24);
         let word = round(word, 0xE54A_0112).rotate_right(40);
         let word = round(word, 0xA0A5_6F7A).rotate_right(24);
         round(word, 0xD34F_B832)
     }
 
-    /// The digest of two words, which is `low` itself where `high` is zero.
+    /// The hash of two words.
     #[inline(always)]
-    pub(super) fn digest_pair(self, low: u64, high: u64) -> u64 {
-        let [a, b] = self.halves.map(u64::from);
-        low ^ ((high & 0xffff_ffff) * a) ^ ((high >> 32) * b).rotate_right(32)
+    pub(super) fn pair(self, both: u128) -> u64 {
+        finish(folded_product(both as u64 ^ self.wide[0], (both >> 64) as u64 ^ self.wide[1]))
     }
 
-    /// The digest of more than eight bytes: a sum of products, each under the key of its place.
+    /// The hash of four words.
     #[inline(always)]
-    pub(super) fn digest_long(self, bytes: &[u8]) -> u64 {
-        let [left, mut right, step] = self.bytes;
-        let word = |bytes: &[u8], at: usize| bytes[at..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
-        let mut sum = (bytes.len() as u64).wrapping_mul(step);
-        let mut rest = bytes;
-        while rest.len() > 16 {
-            sum = sum.wrapping_add(folded_product(word(rest, 0) ^ left, word(rest, 8) ^ right));
-            right = right.wrapping_add(step);
-            rest = &rest[16..];
-        }
-        // The last words overlap what came before, so no byte is read on its own.
-        let (a, b) = (word(bytes, bytes.len().saturating_sub(16)), word(bytes, bytes.len() - 8));
-        sum.wrapping_add(folded_product(a ^ left, b ^ right))
+    pub(super) fn quad(self, low: u128, high: u128) -> u64 {
+        finish(self.products(low, high, self.word))
     }
+
+    /// The hash of more than eight bytes: a sum of products, each under the key of its place.
+    ///
+    /// The last words overlap what came before, so no byte is read on its own.
+    #[inline(always)]
+    pub(super) fn long(self, bytes: &[u8]) -> u64 {
+        let step = self.wide[3];
+        let mut key = self.word.wrapping_add((bytes.len() as u64).wrapping_mul(step));
+        let both = |chunk: &[u8; 32], key| {
+            let halves = chunk.as_chunks().0;
+            self.products(u128::from_le_bytes(halves[0]), u128::from_le_bytes(halves[1]), key)
+        };
+        finish(if bytes.len() <= 16 {
+            let word = |word: Option<&[u8; 8]>| word.map_or(0, |&word| u64::from_le_bytes(word));
+            folded_product(word(bytes.first_chunk()) ^ self.wide[0], word(bytes.last_chunk()) ^ key)
+        } else if let Some(last) = bytes.last_chunk() {
+            let mut sum = both(last, key);
+            for chunk in bytes[..bytes.len() - 1].as_chunks().0 {
+                key = key.wrapping_add(step);
+                sum = sum.wrapping_add(both(chunk, key));
+            }
+            sum
+        } else {
+            let half = |half: Option<&[u8; 16]>| half.map_or(0, |&half| u128::from_le_bytes(half));
+            self.products(half(bytes.first_chunk()), half(bytes.last_chunk()), key)
+        })
+    }
+
+    #[inline(always)]
+    fn products(self, low: u128, high: u128, key: u64) -> u64 {
+        let product = |both: u128, lane: u64| folded_product(both as u64 ^ lane, (both >> 64) as u64 ^ key);
+        product(low, self.wide[1]).wrapping_add(product(high, self.wide[2]))
+    }
+}
+
+/// One product alone leaves regular keys bunched under some seeds; a second spreads them.
+#[inline(always)]
+fn finish(sum: u64) -> u64 {
+    folded_product(sum, 0x9E37_79B9_7F4A_7C15)
 }
 
 /// The hash of a sequence so far, extended by the hash of its next element. Order matters.
 #[inline(always)]
 pub(super) fn combine(so_far: u64, next: u64) -> u64 {
-    round(so_far, 0xD6E8_FEB6).rotate_right(32).wrapping_add(next)
+    // The round comes after the sum, or (a, (b, c)) would add up to the same as (b, (a, c)).
+    round(so_far.rotate_left(8).wrapping_add(next), 0xD6E8_FEB6).rotate_right(32)
 }
 
 /// With an even `factor`, a bit of the product depends only on lower bits, so this can be undone.

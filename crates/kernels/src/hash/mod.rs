@@ -3,8 +3,8 @@
 //! The buffer is never zero-filled: the first column writes every slot, and later columns combine
 //! into it. A hash depends on the value and the seed alone, never on the instruction set or the
 //! encoding. So plain, dictionary and run-end arrays agree, as do all layouts of strings and
-//! binaries, all layouts of lists, and all widths of integers and of decimals of one scale. Floats
-//! of one width hash `-0.0` as `0.0`, and all NaNs alike.
+//! binaries, all layouts of lists, and all widths of integers. Floats
+//! hash `-0.0` as `0.0`, and all NaNs alike.
 
 mod bytes;
 mod column;

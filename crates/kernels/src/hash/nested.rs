@@ -1,6 +1,7 @@
 //! Hashes structs, lists, maps and unions by combining the hashes of their parts in order.
 //!
-//! Each starts from a hash of the seed, so an empty list, a list of one NULL and a NULL all differ.
+//! A list, or a struct of one field, starts from a hash of the seed, so
+//! an empty list, a list of one NULL and a NULL all differ.
 
 use std::ops::Range;
 
@@ -17,19 +18,22 @@ use super::{NULL_HASH, sink};
 
 type Outcome = Result<(), ArrowError>;
 
-/// The digest of a sequence of nothing. Any word would do that is not a common integer.
+/// Stands for a sequence of nothing. Any word would do that is not a common integer.
 const EMPTY: u64 = 0x6A09_E667_F3BC_C908;
 
 impl Hasher {
     pub(super) fn structs(self, array: &StructArray, out: &mut Vec<u64>) -> Outcome {
-        let (mut hashes, mut scratch) = (vec![self.seed.mix(EMPTY); array.len()], Vec::new());
-        for field in array.columns() {
-            self.combine_into(field, &mut hashes, &mut scratch)?;
+        let (written, mut scratch, mut fields) = (out.len(), Vec::new(), array.columns());
+        if let [first, _, ..] = fields {
+            self.append(first, out)?;
+            fields = &fields[1..];
+        } else {
+            out.resize(written + array.len(), self.seed.mix(EMPTY));
         }
-        self.isa.vectorised(
-            #[inline(always)]
-            || sink::append_nullable(out, &hashes, array.nulls(), |&hash| hash),
-        );
+        for field in fields {
+            self.combine_into(field, &mut out[written..], &mut scratch)?;
+        }
+        self.mark_nulls(&mut out[written..], array.nulls());
         Ok(())
     }
 
@@ -60,7 +64,7 @@ impl Hasher {
             members[usize::from(id as u8)] = (self.seed.mix(EMPTY ^ id as u64), self.collect(array.child(id))?);
         }
         let (ids, offsets) = (array.type_ids(), array.offsets());
-        sink::append_indexed(out, array.len(), |row| {
+        sink::append(out, array.len(), |row| {
             let (tag, hashes) = &members[usize::from(ids[row] as u8)];
             let hash = hashes[offsets.map_or(row, |offsets| offsets[row] as usize)];
             if hash == NULL_HASH { NULL_HASH } else { hash ^ tag }
@@ -89,7 +93,7 @@ impl Hasher {
         span: impl Fn(usize) -> Range<usize>,
     ) -> Outcome {
         let (items, empty) = (self.collect(items)?, self.seed.mix(EMPTY));
-        sink::append_rows(out, array.len(), array.nulls(), |row| items[span(row)].iter().copied().fold(empty, combine));
+        self.each_row(array.len(), array.nulls(), out, |row| items[span(row)].iter().copied().fold(empty, combine));
         Ok(())
     }
 }

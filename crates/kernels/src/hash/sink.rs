@@ -1,17 +1,14 @@
-//! Writes hashes into memory that was never filled, 64 rows at a time.
+//! Writes hashes into memory that was never filled.
 //!
-//! The length of the vector grows only over slots that have been written. Each block is finished,
-//! NULLs included, while it is still in the nearest cache.
+//! The length of the vector grows only over slots that have been written. What lies under a NULL is
+//! hashed like any value and then overwritten, which costs less than a branch for each row.
 
 use std::mem::MaybeUninit;
 
 use arrow::buffer::NullBuffer;
 
 use super::NULL_HASH;
-use crate::mask::low_bits;
-
-/// The rows of one validity word.
-pub(super) const BLOCK: usize = 64;
+use super::column::Hasher;
 
 /// For four validity bits, [`NULL_HASH`] in the lanes that are NULL.
 static NULL_LANES: [[u64; 4]; 16] = {
@@ -25,20 +22,9 @@ static NULL_LANES: [[u64; 4]; 16] = {
     lanes
 };
 
-/// Appends `hash` of each of `values`.
-#[inline(always)]
-pub(super) fn append<T>(out: &mut Vec<u64>, values: &[T], hash: impl Fn(&T) -> u64) {
-    append_indexed(
-        out,
-        values.len(),
-        #[inline(always)]
-        |index| hash(&values[index]),
-    );
-}
-
 /// Appends `hash` of each index below `len`.
 #[inline(always)]
-pub(super) fn append_indexed(out: &mut Vec<u64>, len: usize, hash: impl Fn(usize) -> u64) {
+pub(super) fn append(out: &mut Vec<u64>, len: usize, hash: impl Fn(usize) -> u64) {
     out.reserve(len);
     write_all(&mut out.spare_capacity_mut()[..len], hash);
     // SAFETY: the `len` slots past the old length lie within the capacity, and each was just written.
@@ -53,71 +39,66 @@ fn write_all(slots: &mut [MaybeUninit<u64>], hash: impl Fn(usize) -> u64) {
     }
 }
 
-/// Has `block` append the hashes of `len` rows, a block at a time, and then marks the NULL ones.
-///
-/// `block` is given the first row, the number of rows and their validity bits.
-#[inline(always)]
-pub(super) fn append_blocks(
-    out: &mut Vec<u64>,
-    len: usize,
-    nulls: Option<&NullBuffer>,
-    block: impl Fn(&mut Vec<u64>, usize, usize, u64),
-) {
-    out.reserve(len);
-    let chunks = nulls.filter(|nulls| nulls.null_count() != 0).map(|nulls| nulls.inner().bit_chunks());
-    let mut words = chunks.as_ref().map(|chunks| chunks.iter());
-    for start in (0..len - len % BLOCK).step_by(BLOCK) {
-        let valid = words.as_mut().and_then(Iterator::next).unwrap_or(u64::MAX);
-        block(out, start, BLOCK, valid);
-        if let (true, Some(hashes)) = (valid != u64::MAX, out.last_chunk_mut::<BLOCK>()) {
-            for (index, hashes) in hashes.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-                let lanes = NULL_LANES[(valid >> (index * 4) & 15) as usize];
-                *hashes = [hashes[0] | lanes[0], hashes[1] | lanes[1], hashes[2] | lanes[2], hashes[3] | lanes[3]];
-            }
-        }
+impl Hasher {
+    /// Appends `hash` of each of `values`, or [`NULL_HASH`].
+    pub(super) fn each<T>(
+        self,
+        values: &[T],
+        nulls: Option<&NullBuffer>,
+        out: &mut Vec<u64>,
+        hash: impl Fn(&T) -> u64,
+    ) {
+        let written = out.len();
+        let sink = &mut *out;
+        self.isa.vectorised(
+            #[inline(always)]
+            move || {
+                append(
+                    sink,
+                    values.len(),
+                    #[inline(always)]
+                    move |row| hash(&values[row]),
+                )
+            },
+        );
+        self.mark_nulls(&mut out[written..], nulls);
     }
-    let (rest, written) = (len % BLOCK, out.len());
-    if rest != 0 {
-        let valid = chunks.as_ref().map_or(low_bits(rest), |chunks| chunks.remainder_bits());
-        block(out, len - rest, rest, valid);
-        for (row, hash) in out[written..].iter_mut().enumerate() {
-            *hash = if valid >> row & 1 == 1 { *hash } else { NULL_HASH };
-        }
+
+    /// Appends `hash` of each row below `len`, or [`NULL_HASH`].
+    pub(super) fn each_row(
+        self,
+        len: usize,
+        nulls: Option<&NullBuffer>,
+        out: &mut Vec<u64>,
+        hash: impl Fn(usize) -> u64,
+    ) {
+        let written = out.len();
+        let sink = &mut *out;
+        self.isa.vectorised(
+            #[inline(always)]
+            move || append(sink, len, hash),
+        );
+        self.mark_nulls(&mut out[written..], nulls);
     }
-}
 
-/// Appends `hash` of each of `values`, or [`NULL_HASH`]. What lies under a NULL is hashed too.
-#[inline(always)]
-pub(super) fn append_nullable<T>(
-    out: &mut Vec<u64>,
-    values: &[T],
-    nulls: Option<&NullBuffer>,
-    hash: impl Fn(&T) -> u64 + Copy,
-) {
-    append_blocks(
-        out,
-        values.len(),
-        nulls,
-        #[inline(always)]
-        |out, start, rows, _| append(out, &values[start..][..rows], hash),
-    );
-}
-
-/// As [`append_nullable`], for the rows below `len`.
-#[inline(always)]
-pub(super) fn append_rows(out: &mut Vec<u64>, len: usize, nulls: Option<&NullBuffer>, hash: impl Fn(usize) -> u64) {
-    append_blocks(
-        out,
-        len,
-        nulls,
-        #[inline(always)]
-        |out, start, rows, _| {
-            append_indexed(
-                out,
-                rows,
-                #[inline(always)]
-                |row| hash(start + row),
-            )
-        },
-    );
+    /// Sets the hash of each NULL row to [`NULL_HASH`].
+    pub(super) fn mark_nulls(self, hashes: &mut [u64], nulls: Option<&NullBuffer>) {
+        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() != 0) else { return };
+        let (words, (blocks, rest)) = (nulls.inner().bit_chunks(), hashes.as_chunks_mut::<64>());
+        for (row, hash) in rest.iter_mut().enumerate() {
+            *hash = if words.remainder_bits() >> row & 1 == 1 { *hash } else { NULL_HASH };
+        }
+        self.isa.vectorised(
+            #[inline(always)]
+            move || {
+                for (block, valid) in blocks.iter_mut().zip(words.iter()) {
+                    for (index, hashes) in block.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                        let lanes = NULL_LANES[(valid >> (index * 4) & 15) as usize];
+                        *hashes =
+                            [hashes[0] | lanes[0], hashes[1] | lanes[1], hashes[2] | lanes[2], hashes[3] | lanes[3]];
+                    }
+                }
+            },
+        );
+    }
 }

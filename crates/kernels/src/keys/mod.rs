@@ -144,7 +144,10 @@ impl KeyIndex {
         let newer = |entry| self.sequences[index(entry)] > data_sequence;
         match &self.keys {
             Keys::Hashes { null } => {
-                self.table.probe(hashes, |row, entry| words[row / 64] &= !(u64::from(newer(entry)) << (row % 64)));
+                self.table.probe(hashes, |row, entry| {
+                    words[row / 64] &= !(u64::from(newer(entry)) << (row % 64));
+                    true
+                });
                 if let Some(nulls) = columns[0].nulls() {
                     let deleted = *null > Some(data_sequence);
                     for (word, null) in words.iter_mut().zip((!nulls.inner()).bit_chunks().iter_padded()) {
@@ -159,6 +162,7 @@ impl KeyIndex {
                         suspects.push(row as u64);
                         entries.push(entry);
                     }
+                    false
                 });
                 let suspects = UInt64Array::from(suspects);
                 let keys = converter.convert_columns(&take_arrays(&columns, &suspects, None)?)?;

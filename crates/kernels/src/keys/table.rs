@@ -78,7 +78,7 @@ impl HashTable {
         self.reserve(hashes.len())?;
         for (row, &hash) in hashes.iter().enumerate() {
             if let Some(&ahead) = hashes.get(row + LOOKAHEAD) {
-                prefetch(&self.slots[place(ahead, self.slots.len())]);
+                self.fetch(ahead);
                 prefetch(&self.filter[place(ahead, self.filter.len())]);
             }
             let index = self.seek(hash, |value| matches(state, row, value));
@@ -90,34 +90,47 @@ impl HashTable {
         Ok(())
     }
 
-    /// Calls `visit`, in row order, with each row of `hashes` and each value stored under its hash.
-    pub(super) fn probe(&self, hashes: &[u64], mut visit: impl FnMut(usize, NonZeroU32)) {
+    /// Calls `visit`, in row order, with each row of `hashes` and each value stored under its hash,
+    /// until it says that the row is settled.
+    pub(super) fn probe(&self, hashes: &[u64], mut visit: impl FnMut(usize, NonZeroU32) -> bool) {
         let (mut passed, filter) = ([0u16; PROBE_ROWS], self.filter.as_slice());
         for (chunk, hashes) in hashes.chunks(PROBE_ROWS).enumerate() {
             let count = crate::Isa::best().vectorised(
                 #[inline(always)]
                 || {
                     let mut count = 0;
-                    for (row, &hash) in hashes.iter().enumerate() {
-                        passed[count % PROBE_ROWS] = row as u16;
-                        let word = filter[place(hash, filter.len())];
-                        let [a, b, c] = filter_bits(hash);
-                        count += (word >> a & word >> b & word >> c & 1) as usize;
+                    // Verdicts gather in a register: a store whose address hung on one would stall later loads.
+                    for (block, hashes) in hashes.chunks(64).enumerate() {
+                        let mut verdicts = 0u64;
+                        for (row, &hash) in hashes.iter().enumerate() {
+                            let (word, [a, b, c]) = (filter[place(hash, filter.len())], filter_bits(hash));
+                            verdicts |= (word >> a & word >> b & word >> c & 1) << row;
+                        }
+                        while verdicts != 0 {
+                            passed[count] = (block * 64) as u16 + verdicts.trailing_zeros() as u16;
+                            count += 1;
+                            verdicts &= verdicts - 1;
+                        }
                     }
                     count
                 },
             );
             let passed = &passed[..count];
-            let fetch = |&row: &u16| prefetch(&self.slots[place(hashes[usize::from(row)], self.slots.len())]);
+            let fetch = |&row: &u16| self.fetch(hashes[usize::from(row)]);
             passed.iter().take(LOOKAHEAD).for_each(fetch);
             for (index, &row) in passed.iter().enumerate() {
                 passed.get(index + LOOKAHEAD).inspect(|row| fetch(row));
-                self.seek(hashes[usize::from(row)], |value| {
-                    visit(chunk * PROBE_ROWS + usize::from(row), value);
-                    false
-                });
+                self.seek(hashes[usize::from(row)], |value| visit(chunk * PROBE_ROWS + usize::from(row), value));
             }
         }
+    }
+
+    /// Starts to fetch the first few slots that a search for `hash` meets.
+    #[inline(always)]
+    fn fetch(&self, hash: u64) {
+        let index = place(hash, self.slots.len());
+        prefetch(&self.slots[index]);
+        prefetch(&self.slots[(index + 4).min(self.slots.len() - 1)]);
     }
 
     /// The first slot with this hash and a value that `matches`, or else the free one after them.

@@ -65,16 +65,13 @@ fn with_casts(plain: ArrayRef, types: &[DataType]) -> Vec<ArrayRef> {
 fn families(rng: &mut StdRng) -> Vec<Vec<ArrayRef>> {
     use DataType::*;
     let texts = [LargeUtf8, Utf8View, Binary, LargeBinary, BinaryView];
-    let decimals = [Decimal32(9, 0), Decimal64(18, 0), Decimal128(38, 0), Decimal256(76, 0)];
+    let decimals = [Decimal32(9, 0), Decimal64(18, 0)];
     let integers = primitives::<Int64Type>(rng, |n| n);
     let mut families = vec![
         with_casts(integers.clone(), &[Int8, Int16, Int32, Timestamp(TimeUnit::Microsecond, None)]),
         with_casts(integers.clone(), &decimals),
         with_casts(primitives::<UInt64Type>(rng, |n| (n + 200) as u64), &[UInt8, UInt16, UInt32]),
-        with_casts(
-            primitives::<Decimal128Type>(rng, |n| (i128::from(n / 4) << 63) + i128::from(n % 4)),
-            &[Decimal256(76, 10)],
-        ),
+        with_casts(primitives::<Decimal128Type>(rng, |n| (i128::from(n / 4) << 63) + i128::from(n % 4)), &[]),
         vec![primitives::<Decimal256Type>(rng, |n| {
             i256::from_parts(((n % 3) as u128) << 126, i128::from(n / 3) << ((n & 1) * 64))
         })],
@@ -97,6 +94,7 @@ fn families(rng: &mut StdRng) -> Vec<Vec<ArrayRef>> {
     let (a, b) = (primitives::<Int32Type>(rng, |n| n as i32 % 2), strings(rng, 1));
     let fields = Fields::from(vec![field("a", &a), field("b", &b)]);
     families.push(vec![Arc::new(StructArray::new(fields.clone(), vec![a.clone(), b.clone()], nulls(rng)))]);
+    families.push(vec![Arc::new(StructArray::new(fields[..1].into(), vec![a.clone()], nulls(rng)))]);
     let offsets = OffsetBuffer::<i32>::from_lengths((0..ROWS).map(|row| [0, 2, 1, 0, 0, 3][row % 6]));
     let item = field("item", &a);
     let list = Arc::new(ListArray::new(item.clone(), offsets.clone(), a.clone(), nulls(rng)));
@@ -269,6 +267,9 @@ fn regular_keys_spread_over_low_and_high_bits() {
     }
     for seed in 0..4 {
         assert_spread(&[integers(&|n| n % 90), integers(&|n| n / 90)], seed, "a grid");
+        let (b, c) = (integers(&|n| n / 20 % 20), integers(&|n| n / 400));
+        let pair = StructArray::from(vec![(field("b", &b), b), (field("c", &c), c)]);
+        assert_spread(&[integers(&|n| n % 20), Arc::new(pair)], seed, "a column beside a struct");
         assert_spread(&[integers(&|n| n), integers(&|n| n)], seed, "equal columns");
         assert_spread(&[integers(&|n| n), integers(&|_| 0)], seed, "a constant column");
         assert_spread(&[Arc::new(Decimal128Array::from_iter_values((0..8192).map(|n| n << 64)))], seed, "decimals");
