@@ -14,6 +14,7 @@ use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
 use crate::aggregate::OwnAggregates;
 use crate::metadata_count::CountFromMetadata;
 use crate::order::{KeepBuildSides, OrderingPlanner};
+use crate::ranges::DeclaredRanges;
 use crate::scan::{ScanProvider, external};
 use crate::settings::Settings;
 
@@ -81,6 +82,12 @@ impl OpenTable {
     /// With [`Hidden::Deleted`] among them, deleted rows are returned too.
     pub fn provider(&self, hidden: &[Hidden]) -> Arc<dyn TableProvider> {
         Arc::new(ScanProvider::new(self.clone(), hidden))
+    }
+
+    /// The same table, with its files declared to lie in `ranges`. A scan fails on a row that does not.
+    pub fn with_ranges(self, ranges: &DeclaredRanges) -> Result<Self> {
+        let table = self.table.with_ranges(ranges.bind(self.table.schema())?);
+        Ok(Self { table: table.map_err(|error| external(error.in_file(&self.path)))?, ..self })
     }
 
     /// The hidden columns that this table offers. A real column of the same name takes a hidden one's place.

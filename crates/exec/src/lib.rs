@@ -6,10 +6,12 @@ mod aggregate;
 mod engine;
 mod metadata_count;
 mod order;
+mod ranges;
 mod repairs;
 mod scan;
 mod settings;
 
 pub use engine::{Engine, OpenTable};
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden};
+pub use ranges::{DeclaredKey, DeclaredRanges};
 pub use scan::progress;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
-use nilas_scan::{Error, Result, Summary, Test, Value};
+use nilas_scan::{Bucket, Error, Result, Summary, Test, Value};
 use serde_json::Value as Json;
 
 use crate::avro::{self, Cursor, Datum};
@@ -206,6 +206,31 @@ impl Partition {
     /// Whether the partition values prove that no value of the column `source` passes `test`.
     pub(crate) fn rules_out(&self, source: i32, test: &Test) -> bool {
         self.spec.any_rules_out(source, test, |index, _| self.key.cells[index].summary())
+    }
+
+    /// What the partition values promise about the column `source`.
+    pub(crate) fn summary(&self, source: i32) -> Summary {
+        let known =
+            self.of(source).filter_map(|(transform, kind, cell)| transform.source_summary(kind, &cell.summary()));
+        known.fold(Summary::UNKNOWN, |all, one| all.and(&one))
+    }
+
+    /// The buckets that the column `source` lies in.
+    pub(crate) fn buckets(&self, source: i32) -> Vec<Bucket> {
+        let bucket = |(transform, _, cell): (_, _, &Cell)| match (transform, cell) {
+            (Transform::Bucket(count), Cell::Null) => Some(Bucket { count, number: None }),
+            (Transform::Bucket(count), &Cell::Int(number)) if (0..count.into()).contains(&number) => {
+                Some(Bucket { count, number: Some(number) })
+            }
+            _ => None,
+        };
+        self.of(source).filter_map(bucket).collect()
+    }
+
+    fn of(&self, source: i32) -> impl Iterator<Item = (Transform, Primitive, &Cell)> {
+        self.spec.fields.iter().zip(&self.key.cells).filter_map(move |(field, cell)| {
+            field.source.filter(|&(id, _)| id == source).map(|(_, kind)| (field.transform, kind, cell))
+        })
     }
 
     /// The value that the column `source` has in every row, if it is partitioned by identity.

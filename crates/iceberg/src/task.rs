@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema};
-use nilas_scan::{Binding, Condition, Counter, Deletes, Error, FileFormat, FileTask, Result, RowIds};
+use nilas_scan::{Binding, Bucket, Condition, Counter, Deletes, Error, FileFormat, FileTask, Result, RowIds, Summary};
 
 use crate::binding::{Binder, field_id};
 use crate::manifest::Format;
@@ -50,6 +50,16 @@ impl FileTask for Task {
     fn ruled_out(&self, condition: &Condition) -> bool {
         self.plan.partition_rules_out(condition, self.file.partition())
             || self.plan.bounds_rule_out(condition, &self.file.open.manifest, self.file.entry())
+    }
+
+    fn summary(&self, column: usize) -> Summary {
+        let Some(field) = self.plan.table.metadata.schemas.current().get(column) else { return Summary::UNKNOWN };
+        self.file.open.manifest.summary(self.file.entry(), field).and(&self.file.partition().summary(field.id))
+    }
+
+    fn buckets(&self, column: usize) -> Vec<Bucket> {
+        let field = self.plan.table.metadata.schemas.current().get(column);
+        field.map_or(Vec::new(), |field| self.file.partition().buckets(field.id))
     }
 
     fn bind(&self, stored: &Schema, column: usize) -> Result<Binding> {

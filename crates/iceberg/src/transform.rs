@@ -58,16 +58,21 @@ impl Transform {
 
     /// Whether no row whose partition value fits `values` can pass `test`.
     pub(crate) fn rules_out(self, source: Primitive, values: &Summary, test: &Test) -> bool {
+        matches!(self, Self::Bucket(count) if misses_buckets(source, count, values, test) == Some(true))
+            || self.source_summary(source, values).is_some_and(|summary| test.outcome(&summary) == Outcome::None)
+    }
+
+    /// What holds of the source column in rows whose partition value fits `values`, if anything does.
+    pub(crate) fn source_summary(self, source: Primitive, values: &Summary) -> Option<Summary> {
         let (low, high) = match self {
-            Self::Void | Self::Unknown => return false,
-            Self::Identity => return test.outcome(values) == Outcome::None,
-            Self::Bucket(count) if misses_buckets(source, count, values, test) == Some(true) => return true,
+            Self::Void | Self::Unknown => return None,
+            Self::Identity => (values.low.clone(), values.high.clone()),
             Self::Bucket(_) => (None, None),
             Self::Truncate(width) => untruncate(source, width, values),
             _ => self.periods(source, values),
         };
         // Each of these transforms gives NULL for NULL, and for nothing else.
-        test.outcome(&Summary { low, high, ..*values }) == Outcome::None
+        Some(Summary { low, high, ..*values })
     }
 
     fn periods(self, source: Primitive, values: &Summary) -> (Option<Value>, Option<Value>) {

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::datasource::{TableType, ViewTable};
 use datafusion::execution::memory_pool::MemoryReservation;
-use nilas_exec::{Engine, OpenTable};
+use nilas_exec::{DeclaredRanges, Engine, OpenTable};
 use parking_lot::{Mutex, RwLock};
 
 use crate::error::{Result, Translate};
@@ -23,7 +23,7 @@ pub(crate) const SCHEMA: &str = "public";
 #[derive(Clone, Debug)]
 pub(crate) enum Entry {
     /// A table on disk. `registered` only describes it when the path can no longer be opened.
-    Path { path: String, registered: Arc<dyn TableProvider> },
+    Path { path: String, ranges: Option<Arc<DeclaredRanges>>, registered: Arc<dyn TableProvider> },
     /// The rows of `CREATE TABLE AS`, which count against the memory limit while the entry lives.
     Memory { rows: Arc<dyn TableProvider>, _reserved: Arc<MemoryReservation> },
     /// A `CREATE VIEW` statement. `declared` only describes its columns.

@@ -55,6 +55,7 @@ async fn plan(tokens: Tokens, catalog: &Catalog, state: &SessionState) -> Result
             Action::CreateTable(creation, state.create_physical_plan(&plan).await.translate()?)
         }
         Action::CreateView(creation, plan) => Action::CreateView(creation, plan),
+        Action::Register(creation, entry) => Action::Register(creation, entry),
         Action::Set(change) => Action::Set(change),
         Action::Drop(names) => Action::Drop(names),
     })

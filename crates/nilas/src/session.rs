@@ -54,7 +54,10 @@ impl Session {
             return Err(Error::invalid("a table's name cannot be empty"));
         }
         let registered = contain(|| self.catalog.open(path).map(|table| table.provider(&[])))??;
-        self.catalog.entries.write().insert(name.to_owned(), Entry::Path { path: path.to_owned(), registered });
+        self.catalog
+            .entries
+            .write()
+            .insert(name.to_owned(), Entry::Path { path: path.to_owned(), ranges: None, registered });
         Ok(())
     }
 
@@ -91,6 +94,11 @@ impl Session {
             Action::CreateTable(creation, plan) => {
                 if self.may_create(&creation)? {
                     let entry = collect(plan, task).await?;
+                    self.catalog.entries.write().insert(creation.name, entry);
+                }
+            }
+            Action::Register(creation, entry) => {
+                if self.may_create(&creation)? {
                     self.catalog.entries.write().insert(creation.name, entry);
                 }
             }

@@ -41,6 +41,7 @@ switches! {
     DictionaryKeys = "dictionary_keys": "Pass string keys to joins and aggregates as dictionary codes.",
     VectorAggregates = "vector_aggregates": "Compute ungrouped sums, minima and maxima of integers with vector code.",
     HashAggregates = "hash_aggregates": "Group rows with our own operator, which needs no repartition.",
+    RangeAggregates = "range_aggregates": "Finish groups without a merge where the table's layout proves that they cannot meet.",
     KeyArrays = "key_arrays": "Group keys of a small domain by an array, without hashing.",
     KeyRuns = "key_runs": "Look up a run of equal keys once, and ascending keys not at all.",
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use nilas_kernels::{KeyIndex, PositionSet};
 
-use crate::{Binding, Condition, Context, FileFormat, Reservation, Result};
+use crate::{Binding, Condition, Context, Error, FileFormat, Ranges, Reservation, Result, Summary};
 
 /// A column that a table offers beside its own, and that `*` leaves out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -72,6 +72,16 @@ pub trait Table: Debug + Send + Sync {
     /// `files`, `partition_pruned` and `bounds_pruned`. The condition may test columns past the
     /// schema's end; they are hidden ones, of which the table knows nothing.
     fn plan(&self, condition: &Arc<Condition>, context: &Arc<Context>) -> Result<Vec<Box<dyn FileGroup>>>;
+
+    /// The ranges that its files are declared to lie in.
+    fn ranges(&self) -> Option<&Ranges> {
+        None
+    }
+
+    /// The same table, with one of `ranges` declared for each of its files.
+    fn with_ranges(&self, _ranges: Ranges) -> Result<Arc<dyn Table>> {
+        Err(Error::invalid("ranges are declared for plain files; this table's come from its own metadata"))
+    }
 }
 
 /// Files that are planned together, such as those of one manifest.
@@ -99,6 +109,21 @@ pub trait FileTask: Send + Sync {
     /// Whether the table's metadata proves that none of the file's rows passes a runtime filter.
     fn ruled_out(&self, condition: &Condition) -> bool;
 
+    /// What the table's metadata promises about one of its columns in this file.
+    fn summary(&self, _column: usize) -> Summary {
+        Summary::UNKNOWN
+    }
+
+    /// The buckets that all of the column's values in this file hash to.
+    fn buckets(&self, _column: usize) -> Vec<Bucket> {
+        Vec::new()
+    }
+
+    /// The table's declared ranges, and which of them is this file's.
+    fn range(&self) -> Option<(&Ranges, usize)> {
+        None
+    }
+
     /// Where a file with the `stored` schema holds the table's `column`.
     fn bind(&self, stored: &Schema, column: usize) -> Result<Binding>;
 
@@ -116,6 +141,15 @@ pub trait FileTask: Send + Sync {
     fn deletes(&self, _stored: &Schema) -> Result<Deletes> {
         Ok(Deletes::default())
     }
+}
+
+/// One of the buckets that a table hashes a column into. Equal values share their bucket of each count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bucket {
+    /// How many there are.
+    pub count: u32,
+    /// Which one it is; `None` for that of NULL.
+    pub number: Option<i128>,
 }
 
 /// A row's id is the stored one unless that is NULL, and then `first` plus its position.

@@ -91,6 +91,39 @@ impl Summary {
     pub const UNKNOWN: Summary =
         Summary { low: None, high: None, may_have_null: true, may_have_value: true, may_have_nan: true };
 
+    /// What holds of some rows that both this and `other` describe.
+    pub fn and(self, other: &Summary) -> Summary {
+        let tighter = |own: Option<Value>, other: &Option<Value>, order| match (&own, other) {
+            (Some(own), Some(other)) if other.partial_cmp(own) == Some(order) => Some(other.clone()),
+            _ => own.or_else(|| other.clone()),
+        };
+        Summary {
+            low: tighter(self.low, &other.low, Ordering::Greater),
+            high: tighter(self.high, &other.high, Ordering::Less),
+            may_have_null: self.may_have_null && other.may_have_null,
+            may_have_value: self.may_have_value && other.may_have_value,
+            may_have_nan: self.may_have_nan && other.may_have_nan,
+        }
+    }
+
+    /// What holds of these rows and those of `other` together.
+    pub fn or(self, other: &Summary) -> Summary {
+        let looser =
+            |own: Option<Value>, theirs: &Option<Value>, order| match (self.may_have_value, other.may_have_value) {
+                (_, false) => own,
+                (false, _) => theirs.clone(),
+                _ if theirs.as_ref()?.partial_cmp(own.as_ref()?)? == order => theirs.clone(),
+                _ => own,
+            };
+        Summary {
+            low: looser(self.low, &other.low, Ordering::Less),
+            high: looser(self.high, &other.high, Ordering::Greater),
+            may_have_null: self.may_have_null || other.may_have_null,
+            may_have_value: self.may_have_value || other.may_have_value,
+            may_have_nan: self.may_have_nan || other.may_have_nan,
+        }
+    }
+
     /// The summary of rows that all hold the first value of `array`.
     pub fn constant(array: &dyn Array) -> Summary {
         let null = array.logical_nulls().is_some_and(|nulls| nulls.is_null(0));

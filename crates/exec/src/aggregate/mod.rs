@@ -21,4 +21,6 @@ mod table;
 mod totals;
 mod worker;
 
+pub(crate) use keys::natives;
 pub(crate) use rule::OwnAggregates;
+pub(crate) use run::in_parallel;

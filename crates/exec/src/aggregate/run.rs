@@ -10,13 +10,16 @@ use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_plan::metrics::Time;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use nilas_kernels::Seed;
+use nilas_scan::Switch;
+use parking_lot::Mutex;
 use tokio::sync::mpsc::Sender;
 
 use super::output::contained;
 use super::report::Report;
 use super::spec::Spec;
-use super::worker::Worker;
+use super::worker::{Ranges, Worker};
 use super::{merge, spill, totals};
+use crate::ranges::{Survey, survey};
 
 pub(super) struct Run {
     pub(super) spec: Arc<Spec>,
@@ -32,11 +35,21 @@ impl Run {
         if self.spec.keys.is_empty() {
             return totals::run(self).await;
         }
-        self.report.note(|facts| facts.merge = Some(("all", "any thread may meet any group".into())));
+        let surveyed = match self.spec.switches.on(Switch::RangeAggregates) && self.threads() > 0 {
+            true => survey(&*self.input, &self.spec.keys, self.spec.key_fields(), self.threads()).await?,
+            false => Err("nilas.range_aggregates is off"),
+        };
+        let (merge, reason, ranges) = match surveyed {
+            Ok(Survey { scan, ranges, merge, reason }) => {
+                (merge, reason, Some(Arc::new(Ranges { scan, waiting: Mutex::new(ranges.into_iter()) })))
+            }
+            Err(reason) => ("all", reason.to_owned(), None),
+        };
+        self.report.note(|facts| facts.merge = Some((merge, reason)));
         let seed = Seed::random();
         let workers = (0..self.threads()).map(|partition| Worker::new(self.clone(), partition, seed));
         let workers = workers.collect::<Result<Vec<_>>>()?;
-        let workers = in_parallel(workers.into_iter().map(Worker::consume)).await?;
+        let workers = in_parallel(workers.into_iter().map(|worker| worker.consume(ranges.clone()))).await?;
         merge::all(self, workers).await
     }
 
@@ -65,7 +78,7 @@ impl Run {
 }
 
 /// Runs each job as a task, and returns their results in order. The tasks end with the first error, or with the caller.
-pub(super) async fn in_parallel<T: Send + 'static>(
+pub(crate) async fn in_parallel<T: Send + 'static>(
     jobs: impl IntoIterator<Item = impl Future<Output = Result<T>> + Send + 'static>,
 ) -> Result<Vec<T>> {
     let (mut tasks, mut results) = (JoinSet::new(), Vec::new());

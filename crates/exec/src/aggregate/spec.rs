@@ -78,7 +78,6 @@ pub(super) struct Inputs {
     pub(super) calls: Vec<(Vec<ArrayRef>, Option<BooleanArray>)>,
 }
 
-#[expect(dead_code)]
 impl Inputs {
     pub(super) fn filter(&self, kept: &BooleanArray) -> Result<Self> {
         let kept = FilterBuilder::new(kept).optimize().build();

@@ -1,16 +1,25 @@
 //! The first phase on one thread: input rows into a table, and full tables into its exchange.
+//!
+//! A range that the thread takes has a table of its own, which is emitted when the range ends. Only
+//! rows outside the range's interior join the groups that are shared.
 
 use std::sync::Arc;
 
+use arrow::array::BooleanArray;
 use datafusion::error::Result;
+use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 use nilas_kernels::Seed;
+use nilas_scan::Scan;
+use parking_lot::Mutex;
 
 use super::budget::Budget;
 use super::exchange::Exchange;
 use super::run::Run;
 use super::spec::{Evaluator, Inputs};
 use super::table::Table;
+use crate::ranges::{Interior, Range};
+use crate::scan::execute_with;
 
 /// A table of this many groups is about to leave the cache, and goes on only if it reduces its input.
 const CACHED_GROUPS: usize = 128 * 1024;
@@ -23,6 +32,12 @@ const MAX_GROUPS: usize = 4 << 20;
 
 /// After a table that did not reduce, this many make no lookups before one tries again.
 const TABLES_WITHOUT_LOOKUPS: usize = 15;
+
+/// The ranges that no thread has taken yet. The rest of their scan is shared.
+pub(super) struct Ranges {
+    pub(super) scan: Arc<Scan>,
+    pub(super) waiting: Mutex<std::vec::IntoIter<Range>>,
+}
 
 pub(super) struct Worker {
     run: Arc<Run>,
@@ -52,18 +67,60 @@ impl Worker {
         })
     }
 
-    pub(super) async fn consume(mut self) -> Result<Self> {
+    pub(super) async fn consume(mut self, ranges: Option<Arc<Ranges>>) -> Result<Self> {
+        let (run, partition) = (self.run.clone(), self.partition);
+        let rest = match ranges {
+            Some(ranges) => {
+                let execute = |scanner| execute_with(scanner, &*run.input, partition, run.task.clone());
+                let next = || ranges.waiting.lock().next();
+                while let Some(Range { parts, interior }) = next() {
+                    self.read(execute(ranges.scan.scanner_of(parts))?, Some(&interior)).await?;
+                }
+                execute(ranges.scan.scanner())?
+            }
+            None => run.input.execute(partition, run.task.clone())?,
+        };
+        self.read(rest, None).await?;
+        Ok(self)
+    }
+
+    /// Groups all rows of `input`, and emits the groups in its `interior`.
+    async fn read(&mut self, mut input: SendableRecordBatchStream, interior: Option<&Interior>) -> Result<()> {
         let run = self.run.clone();
-        let mut input = run.input.execute(self.partition, run.task.clone())?;
+        let mut own = interior.map(|_| Table::new(&run.spec)).transpose()?;
         while let Some(batch) = input.try_next().await? {
-            if batch.num_rows() != 0 {
-                let _timer = run.time.timer();
-                let inputs = self.evaluator.inputs(&run.spec, &batch)?;
-                self.share(&inputs)?;
-                self.fit(0)?;
+            if batch.num_rows() == 0 {
+                continue;
+            }
+            let _timer = run.time.timer();
+            let inputs = self.evaluator.inputs(&run.spec, &batch)?;
+            match own.as_mut().zip(interior).map(|(own, interior)| (own, interior.rows(&inputs.keys))) {
+                Some((own, None)) => own.update(&inputs)?,
+                Some((own, Some(inside))) if inside.count_set_bits() != 0 => {
+                    self.share(&inputs.filter(&BooleanArray::new(!&inside, None))?)?;
+                    own.update(&inputs.filter(&BooleanArray::new(inside, None))?)?;
+                }
+                _ => self.share(&inputs)?,
+            }
+            let fits = self.fit(own.as_ref().map_or(0, Table::memory_needed))?;
+            if let Some(own) = own.take_if(|own| !fits || own.is_full()) {
+                self.give_up(own)?;
             }
         }
-        Ok(self)
+        if let Some(own) = own {
+            run.report.note(|facts| facts.groups_finished_early += own.grouper().len());
+            run.emit(run.timed(|| own.into_results(&run))?).await?;
+            self.fit(0)?;
+        }
+        Ok(())
+    }
+
+    /// Leaves a range that has outgrown its memory to the merge, which can spill.
+    fn give_up(&mut self, own: Table) -> Result<()> {
+        self.run.report.note(|facts| facts.ranges_given_up += 1);
+        self.is_whole = false;
+        self.exchange.add(&self.run, own.into_states(&self.run)?)?;
+        self.fit(0).map(drop)
     }
 
     fn share(&mut self, inputs: &Inputs) -> Result<()> {

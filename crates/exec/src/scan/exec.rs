@@ -24,6 +24,7 @@ use datafusion::physical_plan::{
 use nilas_scan::{Context, Counter, Request, Scan, Switch, TableSize};
 use parking_lot::Mutex;
 
+use super::assigned;
 use super::runtime::DynamicFilters;
 use super::stream::ScanStream;
 
@@ -117,6 +118,17 @@ impl ScanExec {
         Self { dynamic: self.dynamic.clone(), ..Self::new(Arc::new(spec), self.partitions()) }
     }
 
+    /// The table's column behind an output column.
+    pub(crate) fn table_column(&self, output: usize) -> usize {
+        self.spec.request.projection[output]
+    }
+
+    /// Begins the next scan for an operator that deals out its parts, and executes through [`super::execute_with`].
+    pub(crate) fn begin_for_parts(&self) -> Option<Arc<Scan>> {
+        let partitions = if self.counted || self.spec.request.limit.is_some() { 0 } else { self.partitions() };
+        (0..partitions).map(|partition| self.scan_for(partition)).reduce(|first, _| first)
+    }
+
     fn scan_for(&self, partition: usize) -> Arc<Scan> {
         let Runs { scans, executions } = &mut *self.runs.lock();
         executions.resize(executions.len().max(partition + 1), 0);
@@ -196,13 +208,12 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let scan = self.scan_for(partition);
         if self.counted {
-            scan.context().count(Counter::RowsCounted, self.exact_rows().unwrap_or(0) as usize);
+            self.scan_for(partition).context().count(Counter::RowsCounted, self.exact_rows().unwrap_or(0) as usize);
             return PlaceholderRowExec::new(self.schema()).execute(partition, task);
         }
-        let stream =
-            ScanStream { scanner: Some(scan.scanner()), metrics: BaselineMetrics::new(&self.metrics, partition) };
+        let scanner = assigned::take().unwrap_or_else(|| self.scan_for(partition).scanner());
+        let stream = ScanStream { scanner: Some(scanner), metrics: BaselineMetrics::new(&self.metrics, partition) };
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream)))
     }
 

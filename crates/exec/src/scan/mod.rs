@@ -3,6 +3,7 @@
 //! `provider` plans it, `filter` and `condition` hand it DataFusion's expressions, `runtime` follows
 //! the filters that tighten while a query runs, and `exec` and `stream` run it.
 
+mod assigned;
 mod condition;
 mod exec;
 mod filter;
@@ -11,6 +12,7 @@ mod provider;
 mod runtime;
 mod stream;
 
+pub(crate) use assigned::execute_with;
 use datafusion::error::DataFusionError;
 pub(crate) use exec::ScanExec;
 pub use exec::progress;

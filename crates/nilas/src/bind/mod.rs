@@ -7,6 +7,7 @@
 
 mod context;
 mod expr;
+mod external;
 mod fields;
 mod from;
 mod literals;

@@ -25,6 +25,7 @@ pub(crate) enum Action<Plan = LogicalPlan> {
     Set(logical_expr::Statement),
     CreateTable(Creation, Plan),
     CreateView(Creation, LogicalPlan),
+    Register(Creation, Entry),
     Drop(Vec<String>),
 }
 
@@ -41,7 +42,7 @@ impl Binder<'_> {
             Parsed::Statement(statement) => self.standard(*statement),
             Parsed::Explain(explain) => self.explain(explain),
             Parsed::Reset(_) => self.stock(statement),
-            Parsed::CreateExternalTable(_) => Err(Error::unsupported("CREATE EXTERNAL TABLE")),
+            Parsed::CreateExternalTable(create) => self.create_external_table(create),
             Parsed::CopyTo(_) => Err(Error::unsupported("COPY")),
         }
     }
@@ -132,7 +133,7 @@ impl Binder<'_> {
         describe(self.headers.restore(&schema).unwrap_or(schema))
     }
 
-    fn creation(&self, name: &ObjectName, or_replace: bool, if_not_exists: bool) -> Result<Creation> {
+    pub(super) fn creation(&self, name: &ObjectName, or_replace: bool, if_not_exists: bool) -> Result<Creation> {
         let written = session_name(name)?;
         let name = self.find_entry(&written)?.map_or(written.value, |(name, _)| name);
         Ok(Creation { name, or_replace, if_not_exists })

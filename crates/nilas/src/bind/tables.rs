@@ -10,7 +10,7 @@ use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{CreateView, Ident, ObjectName, Statement, TableAlias};
-use nilas_exec::{Hidden, OpenTable};
+use nilas_exec::{DeclaredRanges, Hidden, OpenTable};
 
 use super::context::INFORMATION_SCHEMA;
 use super::scope::placeholder;
@@ -71,7 +71,7 @@ impl Binder<'_> {
         let parts = names::parts(written)?;
         if let [name] = parts.as_slice() {
             if name.quote_style == Some('\'') {
-                return self.open(name.value.clone(), &name.value, &[]);
+                return self.open(name.value.clone(), &name.value, None, &[]);
             }
             if let Some((name, planned)) = self.use_with_query(name)? {
                 return Ok(Found { name, prefix: &[], planned, table: None });
@@ -91,7 +91,7 @@ impl Binder<'_> {
         };
         let prefix = &[CATALOG, SCHEMA];
         let planned = match entry {
-            Entry::Path { path, .. } => return self.open(name, &path, prefix),
+            Entry::Path { path, ranges, .. } => return self.open(name, &path, ranges.as_deref(), prefix),
             Entry::Memory { rows, .. } => Planned { plan: scan(&name, rows, self.context.options())?, depth: 0 },
             Entry::View { sql, .. } => self.expand_view(&name, &sql)?,
         };
@@ -114,12 +114,22 @@ impl Binder<'_> {
         names::unknown("table", &written, self.catalog.entries.read().keys().map(String::as_str))
     }
 
-    fn open(&mut self, name: String, path: &str, prefix: &'static [&'static str]) -> Result<Found> {
+    fn open(
+        &mut self,
+        name: String,
+        path: &str,
+        ranges: Option<&DeclaredRanges>,
+        prefix: &'static [&'static str],
+    ) -> Result<Found> {
         let table = match self.opened.get(path) {
             Some(table) => table.clone(),
             None => self.catalog.open(path)?,
         };
         self.opened.insert(path.to_owned(), table.clone());
+        let table = match ranges {
+            Some(ranges) => table.with_ranges(ranges).translate()?,
+            None => table,
+        };
         let planned = Planned { plan: scan(&name, table.provider(&[]), self.context.options())?, depth: 0 };
         Ok(Found { name, prefix, planned, table: Some(table) })
     }

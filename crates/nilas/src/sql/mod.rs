@@ -6,11 +6,16 @@ pub(crate) mod refuse;
 pub(crate) mod script;
 mod tokens;
 
+use datafusion::error::DataFusionError;
 use datafusion::sql::parser::{DFParserBuilder, Statement};
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use self::dialect::Nilas;
 use crate::error::{Error, Result, Translate};
+
+/// A list holds names and literals, and may be parsed on a small stack.
+const LIST_RECURSION: usize = 8;
 
 /// One statement's tokens, which are within the limits that tokens can show.
 pub(crate) struct Tokens {
@@ -31,6 +36,16 @@ impl Tokens {
         refuse::writes(&words)?;
         let time_travel = refuse::time_travel(&words);
         Ok(Self { tokens, small, time_travel })
+    }
+
+    /// Parses nothing but items with commas between them, as the value of an option holds them.
+    pub(crate) fn parse_list<T>(self, item: impl Fn(&mut Parser) -> Result<T, ParserError>) -> Result<Vec<T>> {
+        let dialect = Nilas::for_tokens(self.tokens.len());
+        let mut parser =
+            Parser::new(&dialect).with_recursion_limit(LIST_RECURSION).with_tokens_with_locations(self.tokens);
+        let items =
+            parser.parse_comma_separated(item).and_then(|items| parser.expect_token(&Token::EOF).map(|_| items));
+        items.map_err(DataFusionError::from).translate()
     }
 
     pub(crate) fn parse(self) -> Result<Statement> {

@@ -26,9 +26,6 @@ pub(super) fn writes(tokens: &[&Token]) -> Result<()> {
         Some(word @ (DELETE | UPDATE | INSERT | MERGE | TRUNCATE | COPY)) => {
             Err(Error::unsupported(format_args!("{word:?}")))
         }
-        Some(CREATE) if words.find(|word| !matches!(word, OR | REPLACE | UNBOUNDED)) == Some(EXTERNAL) => {
-            Err(Error::unsupported("CREATE EXTERNAL TABLE"))
-        }
         _ => Ok(()),
     }
 }

@@ -51,6 +51,7 @@ const CASES: &[[&str; 4]] = &[
         "values_vectorised",
     ],
     ["hash_aggregates", "SELECT count(*) FROM (SELECT DISTINCT scattered * 100003 FROM t)", "3857", "keys_by_hash"],
+    ["range_aggregates", "SELECT count(*) FROM (SELECT DISTINCT zone, even FROM t)", "40", "finished_in_range"],
     ["key_arrays", "SELECT count(*) FROM (SELECT DISTINCT even FROM t)", "10", "keys_by_array"],
     ["key_runs", "SELECT count(*) FROM (SELECT DISTINCT n / 10 FROM t)", "400", "keys_by_run"],
     ["dictionary_keys", "SELECT word, count(*) FROM t GROUP BY word", "same|3857", "codes_returned"],

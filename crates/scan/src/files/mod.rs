@@ -16,8 +16,8 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use partitions::PartitionKey;
 
 use crate::{
-    Adapter, Binding, Condition, Context, Counter, Error, FileFormat, FileGroup, FileTask, Hidden, Outcome, Result,
-    Summary, Switch, Table, TableSize,
+    Adapter, Binding, Condition, Context, Counter, Error, FileFormat, FileGroup, FileTask, Hidden, Outcome, Ranges,
+    Result, Summary, Switch, Table, TableSize,
 };
 
 /// The files planned at once: few enough that `LIMIT` leaves most of a large table unplanned.
@@ -25,7 +25,7 @@ const GROUP_FILES: usize = 256;
 
 /// A [`Table`] of files without table metadata, as they were listed when it was opened.
 #[derive(Clone, Debug)]
-pub struct FileTable(Arc<Files>);
+pub struct FileTable(Arc<Files>, Option<Arc<Ranges>>);
 
 #[derive(Debug)]
 struct Files {
@@ -56,7 +56,10 @@ impl FileTable {
         let hidden =
             [Hidden::File, Hidden::Pos].into_iter().filter(|h| schema.fields().find(h.name()).is_none()).collect();
         let first_rows = rows(first.row_groups());
-        Ok(Self(Arc::new(Files { format, paths: listing.paths, schema, hidden, partitions, shadowed, first_rows })))
+        Ok(Self(
+            Arc::new(Files { format, paths: listing.paths, schema, hidden, partitions, shadowed, first_rows }),
+            None,
+        ))
     }
 }
 
@@ -87,14 +90,36 @@ impl Table for FileTable {
         let count = self.0.paths.len();
         let group = |start: usize| -> Box<dyn FileGroup> {
             let (table, condition, context) = (self.0.clone(), condition.clone(), context.clone());
-            Box::new(Group { table, files: start..count.min(start + GROUP_FILES), condition, context })
+            Box::new(Group {
+                table,
+                ranges: self.1.clone(),
+                files: start..count.min(start + GROUP_FILES),
+                condition,
+                context,
+            })
         };
         Ok((0..count).step_by(GROUP_FILES).map(group).collect())
+    }
+
+    fn ranges(&self) -> Option<&Ranges> {
+        self.1.as_deref()
+    }
+
+    fn with_ranges(&self, ranges: Ranges) -> Result<Arc<dyn Table>> {
+        let (splits, files) = (ranges.splits(), self.0.paths.len());
+        if files != splits + 1 {
+            return Err(Error::invalid(format!(
+                "{splits} splits make {} ranges, but there are {files} files",
+                splits + 1
+            )));
+        }
+        Ok(Arc::new(Self(self.0.clone(), Some(Arc::new(ranges)))))
     }
 }
 
 struct Group {
     table: Arc<Files>,
+    ranges: Option<Arc<Ranges>>,
     files: Range<usize>,
     condition: Arc<Condition>,
     context: Arc<Context>,
@@ -103,7 +128,7 @@ struct Group {
 impl FileGroup for Group {
     fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>> {
         let prune = self.context.on(Switch::PartitionPruning);
-        let all = self.files.clone().map(|file| Task { table: self.table.clone(), file });
+        let all = self.files.clone().map(|file| Task { table: self.table.clone(), ranges: self.ranges.clone(), file });
         let kept = all.filter(|task| !(prune && task.ruled_out(&self.condition)));
         let tasks: Vec<_> = kept.map(|task| Box::new(task) as Box<dyn FileTask>).collect();
         self.context.count(Counter::Files, self.files.len());
@@ -114,6 +139,7 @@ impl FileGroup for Group {
 
 struct Task {
     table: Arc<Files>,
+    ranges: Option<Arc<Ranges>>,
     file: usize,
 }
 
@@ -156,6 +182,14 @@ impl FileTask for Task {
         condition.rules_out(|column, test| {
             self.partition_value(column).map_or(Outcome::Maybe, |value| test.outcome(&Summary::constant(&value)))
         })
+    }
+
+    fn summary(&self, column: usize) -> Summary {
+        self.partition_value(column).map_or(Summary::UNKNOWN, |value| Summary::constant(&value))
+    }
+
+    fn range(&self) -> Option<(&Ranges, usize)> {
+        Some((self.ranges.as_deref()?, self.file))
     }
 
     fn bind(&self, stored: &Schema, column: usize) -> Result<Binding> {

@@ -31,6 +31,7 @@ impl OpenFile {
         let reader = task.format()?.open(task.path(), &scan.context)?;
         let mut columns = request.projection.clone();
         columns.extend(request.filters.iter().flat_map(|filter| &filter.columns));
+        columns.extend(request.table.ranges().iter().flat_map(|ranges| ranges.keys()).map(|key| key.column));
         columns.sort_unstable();
         columns.dedup();
         let own = request.table.schema().fields().len();

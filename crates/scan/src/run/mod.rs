@@ -8,6 +8,7 @@ mod columns;
 mod conjunction;
 mod costs;
 mod file;
+mod parts;
 mod prune;
 mod queue;
 mod row_group;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use arrow::datatypes::SchemaRef;
+pub use parts::Part;
 pub use scanner::{Scanner, Step};
 
 use self::queue::Queue;
@@ -65,7 +67,12 @@ impl Scan {
 
     /// One thread's part of the scan. Any number of scanners together return each row once.
     pub fn scanner(self: &Arc<Self>) -> Scanner {
-        Scanner::new(self.clone())
+        Scanner::new(self.clone(), None)
+    }
+
+    /// The table that it reads.
+    pub fn table(&self) -> &dyn Table {
+        &*self.request.table
     }
 
     /// The scan's settings and counters.

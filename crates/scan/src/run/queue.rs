@@ -52,9 +52,19 @@ pub(super) struct Claim<'a> {
 
 impl Queue {
     pub(super) fn new() -> Self {
-        let mut state = State::default();
-        state.levels[Work::Table.level()].push_back((Work::Table, 1.0));
-        Self { state: Mutex::new(state), changed: Condvar::new() }
+        let queue = Self::empty();
+        queue.extend([(Work::Table, 1.0)]);
+        queue
+    }
+
+    pub(super) fn empty() -> Self {
+        Self { state: Mutex::default(), changed: Condvar::new() }
+    }
+
+    /// Adds work, each with its share, before any thread asks for it.
+    pub(super) fn extend(&self, work: impl IntoIterator<Item = (Work, f64)>) {
+        let mut state = self.state.lock();
+        work.into_iter().for_each(|(work, share)| state.levels[work.level()].push_back((work, share)));
     }
 
     /// The next piece of work, or `None` once no more can come.

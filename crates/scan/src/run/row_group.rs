@@ -25,16 +25,21 @@ pub(super) struct RowGroupScan {
     /// The rows still to scan.
     ranges: VecDeque<Range<usize>>,
     span_rows: usize,
+    /// Whether its rows must be held to their declared range, as its bounds do not prove it.
+    checks_range: bool,
 }
 
 impl RowGroupScan {
     /// Prepares the scan of a row group, unless it is proven to return nothing.
     pub(super) fn start(scan: &Scan, file: Arc<OpenFile>, group: usize) -> Result<Option<Self>> {
         let context = &scan.context;
+        let checks_range =
+            file.task.range().is_some_and(|(all, own)| !all.proves(own, |column| file.summary(group, column)));
         let columns = Columns::new(file, group, context.clone());
         let span_rows = scan.request.limit.filter(|_| scan.request.filters.is_empty()).unwrap_or(usize::MAX);
         let span_rows = span_rows.min(context.batch_rows).max(1);
-        let mut this = Self { columns, stages: Vec::new(), runtime: None, ranges: VecDeque::new(), span_rows };
+        let mut this =
+            Self { columns, stages: Vec::new(), runtime: None, ranges: VecDeque::new(), span_rows, checks_range };
         context.count(Counter::RowGroups, 1);
         if let Some(reason) = this.reason_to_skip(scan)? {
             context.count(reason, 1);
@@ -108,6 +113,13 @@ impl RowGroupScan {
         self.add_filters(&filters, scan.request.filters.len() + 1, Counter::RuntimeFiltered)
     }
 
+    fn check_range(&mut self, start: usize, mask: &RowMask) -> Result<()> {
+        let file = self.columns.file.clone();
+        let Some((ranges, own)) = file.task.range() else { return Ok(()) };
+        let keys: Vec<_> = ranges.keys().iter().map(|key| key.column).collect();
+        ranges.check(own, &self.columns.read(&keys, start, mask)?).map_err(|error| error.in_file(file.task.path()))
+    }
+
     pub(super) fn is_done(&self) -> bool {
         self.ranges.is_empty()
     }
@@ -143,6 +155,9 @@ impl RowGroupScan {
         self.span_rows = context.batch_rows.saturating_mul(batches).min(self.span_rows.saturating_mul(2));
         if rows == 0 && context.on(Switch::LateDecoding) {
             return Ok(None);
+        }
+        if self.checks_range {
+            self.check_range(start, &mask)?;
         }
         let columns = self.columns.read_output(&scan.request, start, &mask)?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));

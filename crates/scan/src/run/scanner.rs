@@ -8,7 +8,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 
 use super::costs::Costs;
 use super::file::OpenFile;
-use super::queue::Work;
+use super::queue::{Queue, Work};
 use super::row_group::RowGroupScan;
 use super::{Scan, coded};
 use crate::{Counter, Error, ErrorKind, FileTask, Result, Switch};
@@ -30,6 +30,8 @@ pub enum Step {
 /// Pulls work from its scan until none is left.
 pub struct Scanner {
     scan: Arc<Scan>,
+    /// Work that is this scanner's alone, in place of the scan's queue.
+    own: Option<Arc<Queue>>,
     costs: Costs,
     /// The row group under way, and its share of the scan.
     current: Option<(RowGroupScan, f64)>,
@@ -41,9 +43,10 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    pub(super) fn new(scan: Arc<Scan>) -> Self {
+    pub(super) fn new(scan: Arc<Scan>, own: Option<Arc<Queue>>) -> Self {
         Self {
             scan,
+            own,
             costs: Costs::default(),
             current: None,
             counted: 0,
@@ -91,7 +94,8 @@ impl Scanner {
     }
 
     fn take_work(&mut self, scan: &Scan) -> Result<bool> {
-        let Some((work, mut claim)) = scan.queue.next() else {
+        let own = self.own.clone();
+        let Some((work, mut claim)) = own.as_deref().unwrap_or(&scan.queue).next() else {
             return Ok(false);
         };
         match work {
@@ -117,9 +121,7 @@ impl Scanner {
     /// The row groups of a file, unless it need not be opened.
     fn open(&mut self, scan: &Scan, task: Box<dyn FileTask>) -> Result<Vec<Work>> {
         let (request, context) = (&scan.request, &scan.context);
-        if scan.runtime_filters().is_some_and(|filters| filters.iter().any(|filter| task.ruled_out(&filter.condition)))
-        {
-            context.count(Counter::FilesRuntimePruned, 1);
+        if scan.rules_out_now(&*task) {
             return Ok(Vec::new());
         }
         if request.projection.is_empty() && request.filters.is_empty() && context.on(Switch::MetadataCounts) {

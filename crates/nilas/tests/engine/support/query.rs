@@ -77,6 +77,7 @@ impl Mode {
 /// Named tables, and a session over them for each mode that has been asked in.
 pub struct Db {
     tables: Vec<(&'static str, String)>,
+    statements: Vec<String>,
     tiny_batches: usize,
     sessions: RefCell<HashMap<Mode, Session>>,
 }
@@ -84,11 +85,18 @@ pub struct Db {
 impl Db {
     /// The table at `path`, as `t`.
     pub fn of(path: impl AsRef<Path>) -> Self {
-        Self { tables: Vec::new(), tiny_batches: 2, sessions: RefCell::default() }.and("t", path)
+        Self { tables: Vec::new(), statements: Vec::new(), tiny_batches: 2, sessions: RefCell::default() }
+            .and("t", path)
     }
 
     pub fn and(mut self, name: &'static str, path: impl AsRef<Path>) -> Self {
         self.tables.push((name, path.as_ref().to_str().unwrap().to_owned()));
+        self
+    }
+
+    /// Begins each session with `statement`.
+    pub fn after(mut self, statement: String) -> Self {
+        self.statements.push(statement);
         self
     }
 
@@ -183,6 +191,7 @@ impl Db {
             collect(&session, &setting).unwrap();
         }
         self.tables.iter().try_for_each(|(name, path)| session.register(name, path))?;
+        self.statements.iter().try_for_each(|statement| collect(&session, statement).map(drop))?;
         Ok(session)
     }
 }
