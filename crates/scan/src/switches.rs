@@ -33,6 +33,7 @@ switches! {
     DictionaryPruning = "dictionary_pruning": "Skip row groups whose dictionary holds no passing value.",
     PageIndexPruning = "page_index_pruning": "Skip pages by the page index.",
     JoinOrder = "join_order": "Choose the order of joins and their build sides from estimates.",
+    SharedGroups = "shared_groups": "Compute groups once that a filter compares with an aggregate of them all.",
     RangeDeletes = "range_deletes": "Apply position deletes by range, not row by row.",
     DictionaryFilters = "dictionary_filters": "Evaluate filters on dictionaries, and match rows by their codes.",
     FilterReordering = "filter_reordering": "Run filters in order of measured cost for each dropped row.",

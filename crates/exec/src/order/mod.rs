@@ -3,7 +3,7 @@
 //! It runs once, on the plan that DataFusion's rules have settled. `estimate`, `tables` and `selectivity` say how
 //! large each input is, `region` collects the joins that commute, `graph` sizes any set of their relations, `search`
 //! finds the tree that is cheapest by `cost`, and `rebuild` writes it out. A join builds on its left input.
-//! Every node that is replaced keeps its columns and their order.
+//! `shared` uses the same estimates to spare a subquery. Every node that is replaced keeps its columns and their order.
 
 mod cost;
 mod estimate;
@@ -14,6 +14,7 @@ mod rebuild;
 mod region;
 mod search;
 mod selectivity;
+mod shared;
 mod tables;
 
 use std::sync::Arc;
@@ -24,30 +25,34 @@ use datafusion::error::Result;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::{OptimizerContext, OptimizerRule};
+use nilas_scan::Switch;
 pub(crate) use planner::{KeepBuildSides, OrderingPlanner};
 
 use self::estimate::Estimate;
 use self::graph::Graph;
 use self::region::Region;
 use self::tables::Tables;
+use crate::settings::switches;
 
-/// `plan` with its joins in order, or `None` if it has none.
+/// `plan` with its joins in order, or `None` if it has no use for estimates.
 fn reorder(plan: &LogicalPlan, session: &dyn Session) -> Result<Option<LogicalPlan>> {
-    let mut has_joins = false;
+    let shares_groups = switches(session.config_options()).on(Switch::SharedGroups);
+    let mut is_wanted = false;
     plan.apply_with_subqueries(|node| {
-        has_joins = matches!(node, LogicalPlan::Join(_));
-        Ok(if has_joins { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+        is_wanted = matches!(node, LogicalPlan::Join(_)) || shares_groups && shared::may_apply(node);
+        Ok(if is_wanted { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
     })?;
-    if !has_joins {
+    if !is_wanted {
         return Ok(None);
     }
-    let (ordered, _) = Orderer { tables: Tables::of(plan, session)? }.order(plan.clone())?;
+    let (ordered, _) = Orderer { tables: Tables::of(plan, session)?, shares_groups }.order(plan.clone())?;
     let context = OptimizerContext::new_with_config_options(Arc::clone(session.config().options()));
     Ok(Some(OptimizeProjections::new().rewrite(ordered, &context)?.data))
 }
 
 struct Orderer<'a> {
     tables: Tables<'a>,
+    shares_groups: bool,
 }
 
 impl Orderer<'_> {
@@ -78,8 +83,10 @@ impl Orderer<'_> {
             (LogicalPlan::TableScan(scan), _) => Ok(self.tables.scan(scan)),
             (LogicalPlan::Join(join), [left, right]) => pair::order(join, left, right),
             (plan, _) => {
+                let input = inputs.first().filter(|_| self.shares_groups);
+                let shared = input.and_then(|input| shared::rewrite(&plan, input.rows));
                 let estimate = Estimate::of(&plan, inputs);
-                Ok((plan, estimate))
+                Ok((shared.unwrap_or(plan), estimate))
             }
         }
     }

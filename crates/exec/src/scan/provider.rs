@@ -45,6 +45,11 @@ impl ScanProvider {
         Self { estimate: Some(rows), ..self.clone() }
     }
 
+    /// Whether both are one binding of one table, with the same hidden columns.
+    pub(crate) fn reads_same_rows(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.table.table, &other.table.table) && self.hidden == other.hidden
+    }
+
     /// About how many live rows the table has.
     pub(crate) fn rows(&self, session: &dyn Session) -> Option<u64> {
         self.table.table.size(&self.context(session)).ok()?.rows

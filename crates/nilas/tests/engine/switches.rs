@@ -62,8 +62,8 @@ const CASES: &[[&str; 4]] = &[
 fn every_switch_has_a_case() {
     let mut names = Vec::from_iter(Switch::ALL.iter().map(|switch| switch.name()));
     names.retain(|name| !CASES.iter().any(|case| case[0] == *name));
-    // Its mark is a word in the plan, which `join_order::plans` looks for.
-    names.retain(|name| *name != "join_order");
+    // Their marks are words in the plan, which the tests in `join_order` look for.
+    names.retain(|name| !["join_order", "shared_groups"].contains(name));
     assert!(names.is_empty(), "no case for {names:?}");
 }
 

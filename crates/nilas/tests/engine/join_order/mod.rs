@@ -3,6 +3,7 @@
 mod estimates;
 mod plans;
 mod random;
+mod shared;
 
 use crate::support::{Db, Mode, lines};
 
