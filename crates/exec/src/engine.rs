@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 use nilas_iceberg::IcebergTable;
@@ -12,6 +13,7 @@ use nilas_parquet::Parquet;
 use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
 
 use crate::aggregate::OwnAggregates;
+use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::metadata_count::CountFromMetadata;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::ranges::DeclaredRanges;
@@ -41,10 +43,13 @@ impl Engine {
         for rule in rules.iter_mut().filter(|rule| rule.name() == "join_selection") {
             *rule = Arc::new(KeepBuildSides);
         }
-        let stock_counts = rules.iter().position(|rule| rule.name() == "aggregate_statistics");
-        rules.insert(stock_counts.unwrap_or(0), Arc::new(CountFromMetadata));
-        let requirements = rules.iter().position(|rule| rule.name() == "EnsureRequirements");
-        rules.insert(requirements.unwrap_or(0), Arc::new(OwnAggregates));
+        let mut insert_before = |stock: &str, rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>| {
+            rules.insert(rules.iter().position(|rule| rule.name() == stock).unwrap_or(rules.len()), rule);
+        };
+        insert_before("aggregate_statistics", Arc::new(CountFromMetadata));
+        insert_before("EnsureRequirements", Arc::new(UseOurJoin));
+        insert_before("EnsureRequirements", Arc::new(OwnAggregates));
+        insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
         SessionStateBuilder::new()
             .with_config(config)
             .with_default_features()

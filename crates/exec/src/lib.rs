@@ -4,6 +4,7 @@
 
 mod aggregate;
 mod engine;
+mod join;
 mod metadata_count;
 mod order;
 mod ranges;

@@ -81,3 +81,16 @@ fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
 fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
+
+/// Starts to bring `target` into the cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(target: &T) {
+    // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor writes.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(target).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = target;
+}

@@ -8,6 +8,7 @@
 mod groups;
 mod hash;
 mod isa;
+mod join;
 mod keys;
 mod mask;
 mod packed;
@@ -19,6 +20,10 @@ mod views;
 pub use groups::{GroupCounts, GroupShortcuts, Grouper, StringIds, bounds};
 pub use hash::{HashBuffer, NULL_HASH, Seed};
 pub use isa::Isa;
+pub use join::{
+    JoinTable, KeyBitmap, KeyBloom, KeySummary, NO_ROW, RowsNeeded, TableOptions, filled_range, integer_bounds,
+    is_integer_key, within,
+};
 pub use keys::KeyIndex;
 pub use mask::{Bits, RowMask};
 pub use packed::{CodeTest, Packed};

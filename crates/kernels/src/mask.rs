@@ -68,8 +68,16 @@ impl RowMask {
     }
 
     /// Whether `row` is set.
+    #[inline]
     pub fn get(&self, row: usize) -> bool {
         self.words[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    /// Sets `row`.
+    #[inline]
+    pub fn set(&mut self, row: usize) {
+        assert!(row < self.len);
+        self.words[row / 64] |= 1 << (row % 64);
     }
 
     /// All of the bits, borrowed.
@@ -113,6 +121,40 @@ impl RowMask {
             _ => {}
         }
         self.len += count;
+    }
+
+    /// Appends `count` bits, given 64 at a time: `word` gets the index of each, in order.
+    #[inline(always)]
+    pub fn push_words(&mut self, count: usize, mut word: impl FnMut(usize) -> u64) {
+        let (start, used) = (self.len / 64, self.len % 64);
+        self.len += count;
+        self.words.resize(start + count.div_ceil(64) + 1, 0);
+        let mut carry = self.words[start];
+        if let Some((last, whole)) = self.words[start..].split_last_mut() {
+            for (index, slot) in whole.iter_mut().enumerate() {
+                let bits = u128::from(word(index)) << used;
+                (*slot, carry) = (carry | bits as u64, (bits >> 64) as u64);
+            }
+            *last = carry;
+        }
+        self.words.truncate(self.len.div_ceil(64));
+        if let (Some(last), spare @ 1..) = (self.words.last_mut(), self.len % 64) {
+            *last &= low_bits(spare);
+        }
+    }
+
+    /// A mask of whether each of `values` passes `test`, in a loop that the compiler can vectorise.
+    #[inline(always)]
+    pub fn from_test<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> Self {
+        let (whole, rest) = values.as_chunks::<64>();
+        let mut words = Vec::with_capacity(whole.len() + 1);
+        for values in whole {
+            words.push((0..64).fold(0, |word, place| word | u64::from(test(values[place])) << place));
+        }
+        if !rest.is_empty() {
+            words.push(rest.iter().rev().fold(0, |word, &value| word << 1 | u64::from(test(value))));
+        }
+        Self { words, len: values.len() }
     }
 
     /// Appends `count` equal bits.
@@ -187,9 +229,15 @@ impl RowMask {
             self.words[start / 64] &= !((!keep.word(0) & low_bits(head)) << (start % 64));
         }
         let keep = keep.slice(head..keep.len);
-        for (index, word) in self.words[start.div_ceil(64)..].iter_mut().take(keep.word_count()).enumerate() {
-            *word &= keep.word(index) | !low_bits(keep.len - index * 64);
+        let Some(last) = keep.word_count().checked_sub(1) else {
+            return;
+        };
+        let words = &mut self.words[start.div_ceil(64)..][..=last];
+        // Shifting by one and then by the rest also gives zero where there is no shift at all.
+        for ((word, low), high) in words[..last].iter_mut().zip(keep.words).zip(&keep.words[1..]) {
+            *word &= low >> keep.shift | high << 1 << (63 - keep.shift);
         }
+        words[last] &= keep.word(last) | !low_bits(keep.len - last * 64);
     }
 
     /// Keeps the n-th set row where the n-th bit of `verdicts` is set.
@@ -291,7 +339,10 @@ impl<'a> Bits<'a> {
 
     /// Whether any row is set.
     pub fn any(&self) -> bool {
-        (0..self.word_count()).any(|index| self.word(index) != 0)
+        match self.words {
+            [_, inner @ .., _] if inner.iter().any(|&word| word != 0) => true,
+            _ => self.len != 0 && (self.word(0) != 0 || self.count() != 0),
+        }
     }
 
     /// Calls `visit` with each set row, in order.

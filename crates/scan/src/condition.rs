@@ -28,9 +28,9 @@ pub enum Test {
     NotNull,
     /// The value lies between a lower and an upper bound.
     Range(Bound<Value>, Bound<Value>),
-    /// The value is one of these.
+    /// The value is one of these, which are in ascending order.
     In(Vec<Value>),
-    /// The value is neither NULL nor one of these.
+    /// The value is neither NULL nor one of these, which are in ascending order.
     NotIn(Vec<Value>),
 }
 
@@ -94,14 +94,22 @@ impl Test {
             (low, high) => (low.as_ref(), high.as_ref()),
         };
         let floats = [low, high].iter().any(|bound| matches!(bound, Some(Value::Float(_))));
-        let outside = |value: &Value| low.is_some_and(|low| value < low) || high.is_some_and(|high| value > high);
+        // The first value that is not below the bounds is above them, if there is one.
+        let outside = |values: &[Value]| {
+            let first = values.get(values.partition_point(|value| low.is_some_and(|low| value < low)));
+            first.is_none_or(|first| high.is_some_and(|high| first > high))
+        };
         // Floats are left out because 0.0 and -0.0 share their bounds.
-        let only = |values: &[Value]| !floats && low == high && low.is_some_and(|only| values.contains(only));
+        let only = |values: &[Value]| {
+            !floats
+                && low == high
+                && low.is_some_and(|only| values.get(values.partition_point(|value| value < only)) == Some(only))
+        };
         let (none, all) = match self {
             Test::IsNull => (true, false),
             Test::NotNull => (false, true),
-            Test::In(values) => (values.iter().all(outside), only(values)),
-            Test::NotIn(values) => (only(values), values.iter().all(outside)),
+            Test::In(values) => (outside(values), only(values)),
+            Test::NotIn(values) => (only(values), outside(values)),
             Test::Range(from, to) => {
                 // By its sign, a NaN sorts beyond either end of the other floats.
                 let nan = floats && summary.may_have_nan;

@@ -102,6 +102,8 @@ counters! {
         CodesReturned = "codes_returned",
         /// Filters left out of a row group, because its statistics prove that every row passes.
         FiltersProven = "filters_proven",
+        /// Rows that a filter did not test, because the page index proves that they pass.
+        RowsProven = "rows_proven",
         /// Times that measured cost changed the order of a row group's filters.
         FiltersReordered = "filters_reordered",
     }

@@ -30,6 +30,13 @@ impl PartialOrd for Value {
 }
 
 impl Value {
+    /// Values of one column in ascending order, each once, as a [`Test`](crate::Test) lists them.
+    pub fn ascending(mut values: Vec<Value>) -> Vec<Value> {
+        values.sort_by(|a, b| a.partial_cmp(b).unwrap_or(Ordering::Equal));
+        values.dedup();
+        values
+    }
+
     /// The value in a row of `array`; `None` for NULL, NaN and types that have no [`Value`].
     pub fn of(array: &dyn Array, row: usize) -> Option<Value> {
         fn int<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array, row: usize) -> Value {

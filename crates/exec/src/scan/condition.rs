@@ -41,6 +41,7 @@ impl Finder<'_> {
             null_test(not_null.arg(), !wanted)
         } else if let Some(list) = expression.downcast_ref::<InListExpr>() {
             let values = list.list().iter().map(|item| self.literal(item, list.expr())).collect::<Option<_>>()?;
+            let values = Value::ascending(values);
             Some(Condition::Test(
                 self.column(list.expr())?,
                 if wanted == list.negated() { Test::NotIn(values) } else { Test::In(values) },

@@ -27,6 +27,7 @@ use parking_lot::Mutex;
 use super::assigned;
 use super::runtime::DynamicFilters;
 use super::stream::ScanStream;
+use crate::join::KeySlot;
 
 /// The share of rows that filters are guessed to leave, as DataFusion guesses for its own.
 const FILTERED_SHARE: f64 = 0.2;
@@ -43,6 +44,8 @@ pub(super) struct ScanSpec {
     /// The request's filters, as they are shown.
     pub(super) filters: Vec<Expr>,
     pub(super) request: Request,
+    /// The table's columns that joins above filter by their keys.
+    pub(super) key_filters: Vec<(usize, Arc<KeySlot>)>,
     pub(super) size: TableSize,
     /// The rows that join order expects to pass the filters.
     pub(super) estimate: Option<u64>,
@@ -129,6 +132,15 @@ impl ScanExec {
         (0..partitions).map(|partition| self.scan_for(partition)).reduce(|first, _| first)
     }
 
+    /// The same scan, which drops the rows whose output `column` fails the filter in `slot`.
+    pub(crate) fn with_key_filter(&self, column: usize, slot: &Arc<KeySlot>) -> Option<Self> {
+        // Under a limit, a filter would change which rows are the first.
+        let mut spec = Some(ScanSpec::clone(&self.spec)).filter(|spec| spec.request.limit.is_none())?;
+        spec.key_filters.push((spec.request.projection[column], slot.clone()));
+        slot.listen(spec.size.rows);
+        Some(Self { dynamic: self.dynamic.clone(), ..Self::new(Arc::new(spec), self.partitions()) })
+    }
+
     fn scan_for(&self, partition: usize) -> Arc<Scan> {
         let Runs { scans, executions } = &mut *self.runs.lock();
         executions.resize(executions.len().max(partition + 1), 0);
@@ -136,10 +148,8 @@ impl ScanExec {
         executions[partition] += 1;
         if run == scans.len() {
             let mut request = self.spec.request.clone();
-            if !self.dynamic.is_empty() {
-                let filters =
-                    DynamicFilters::new(self.dynamic.clone(), request.projection.clone(), self.spec.columns.clone());
-                request.runtime = Some(Arc::new(filters));
+            if !self.dynamic.is_empty() || !self.spec.key_filters.is_empty() {
+                request.runtime = Some(Arc::new(DynamicFilters::new(self.dynamic.clone(), self.spec.clone())));
             }
             scans.push(Scan::new(request, self.spec.context.clone()));
         }
@@ -149,7 +159,7 @@ impl ScanExec {
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, format: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
-        let ScanSpec { path, filters, request, context, .. } = &*self.spec;
+        let ScanSpec { path, filters, key_filters, request, context, .. } = &*self.spec;
         let list = |items: Vec<String>| format!("[{}]", items.join(", "));
         let columns = request.schema.fields().iter().map(|field| field.name().clone()).collect();
         let mut parts = vec![format!("table={path}"), format!("columns={}", list(columns))];
@@ -161,6 +171,10 @@ impl DisplayAs for ScanExec {
         }
         if !self.dynamic.is_empty() {
             parts.push(format!("runtime_filters={}", list(self.dynamic.iter().map(ToString::to_string).collect())));
+        }
+        if !key_filters.is_empty() {
+            let names = key_filters.iter().map(|(column, _)| self.spec.columns.field(*column).name().clone());
+            parts.push(format!("join_filters={}", list(names.collect())));
         }
         parts.extend(request.limit.map(|limit| format!("limit={limit}")));
         parts.extend(self.spec.estimate.map(|rows| format!("estimated_rows={rows}")));

@@ -142,6 +142,7 @@ impl TableProvider for ScanProvider {
             columns: self.schema.clone(),
             filters: conjuncts.into_iter().cloned().collect(),
             request,
+            key_filters: Vec::new(),
             size,
             estimate: self.estimate,
             context,

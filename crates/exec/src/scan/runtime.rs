@@ -1,8 +1,7 @@
-//! Follows DataFusion's dynamic filters, which joins and top-k sorts tighten as they run.
+//! Follows the filters that appear while a query runs: our joins' keys, and DataFusion's dynamic filters.
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
 use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
@@ -10,45 +9,44 @@ use datafusion::physical_expr_common::physical_expr::is_volatile;
 use nilas_scan::{Filter, RuntimeFilters};
 use parking_lot::Mutex;
 
+use super::exec::ScanSpec;
 use super::filter;
 
 #[derive(Debug)]
 pub(super) struct DynamicFilters {
     /// The filters, over the scan's output columns.
     sources: Vec<Arc<dyn PhysicalExpr>>,
-    /// The table's column behind each output column.
-    projection: Vec<usize>,
-    columns: SchemaRef,
+    spec: Arc<ScanSpec>,
     /// The sum of the sources' generations, which only grow, and the filters made from them then.
     latest: Mutex<(u64, Arc<[Filter]>)>,
 }
 
 impl DynamicFilters {
-    pub(super) fn new(sources: Vec<Arc<dyn PhysicalExpr>>, projection: Vec<usize>, columns: SchemaRef) -> Self {
-        Self { sources, projection, columns, latest: Mutex::new((0, Arc::new([]))) }
+    pub(super) fn new(sources: Vec<Arc<dyn PhysicalExpr>>, spec: Arc<ScanSpec>) -> Self {
+        Self { sources, spec, latest: Mutex::new((0, Arc::new([]))) }
     }
 
     fn filters_of(&self, source: &Arc<dyn PhysicalExpr>) -> Result<Vec<Filter>> {
         let Some(dynamic) = source.downcast_ref::<DynamicFilterPhysicalExpr>() else {
             return Ok(Vec::new());
         };
-        let current = filter::renumber(&dynamic.current()?, |output| self.projection[output])?;
+        let current = filter::renumber(&dynamic.current()?, |output| self.spec.request.projection[output])?;
         let parts = split_conjunction(&current).into_iter().filter(|part| !is_volatile(part));
-        let filters = parts.map(|part| filter::of(part, &self.columns)).collect::<Result<Vec<_>>>()?;
+        let filters = parts.map(|part| filter::of(part, &self.spec.columns)).collect::<Result<Vec<_>>>()?;
         Ok(filters.into_iter().filter(|filter| !filter.columns.is_empty()).collect())
     }
 }
 
 impl RuntimeFilters for DynamicFilters {
     fn current(&self) -> Arc<[Filter]> {
-        let generation = self.sources.iter().map(|source| source.snapshot_generation()).sum();
+        let keys = self.spec.key_filters.iter();
+        let generations = self.sources.iter().map(|source| source.snapshot_generation());
+        let generation = generations.chain(keys.clone().map(|(_, slot)| slot.generation())).sum();
         let mut latest = self.latest.lock();
         if latest.0 < generation {
             // A filter that cannot be converted is left out; its operator still applies it.
-            *latest = (
-                generation,
-                self.sources.iter().flat_map(|source| self.filters_of(source).unwrap_or_default()).collect(),
-            );
+            let dynamic = self.sources.iter().flat_map(|source| self.filters_of(source).unwrap_or_default());
+            *latest = (generation, keys.filter_map(|(column, slot)| slot.filter(*column)).chain(dynamic).collect());
         }
         latest.1.clone()
     }

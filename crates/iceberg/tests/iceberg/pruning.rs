@@ -46,7 +46,7 @@ fn check_transform(kind: &str, transform: &str, avro: &str, values: &[Value], pa
             Test::Range(end(a.clone()), end(b.clone())),
             Test::Range(Excluded(a.clone()), Unbounded),
             Test::Range(Unbounded, Excluded(a.clone())),
-            Test::In(vec![a.clone(), b]),
+            Test::In(Value::ascending(vec![a.clone(), b])),
             Test::NotIn(vec![a]),
             Test::IsNull,
             Test::NotNull,

@@ -3,7 +3,7 @@
 //! A slot is zero, or the top half of a hash above its entry's number plus one. That half rejects
 //! most misses without a look at the entry, and also names the slot, so growing needs no keys.
 
-use crate::keys::prefetch;
+use crate::isa::prefetch;
 
 const SALT: u64 = 0xffff_ffff_0000_0000;
 

@@ -6,7 +6,6 @@
 
 mod table;
 
-pub(crate) use table::prefetch;
 
 use std::num::NonZeroU32;
 use std::sync::Arc;

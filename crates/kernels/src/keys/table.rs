@@ -8,6 +8,8 @@ use std::num::NonZeroU32;
 
 use arrow::error::ArrowError;
 
+use crate::isa::prefetch;
+
 /// The slots for each eight keys. Linear probing slows sharply in a fuller table.
 const SLOTS_PER_EIGHT_KEYS: usize = 13;
 /// At least 13 filter bits for a key, which let about one miss in a hundred through.
@@ -165,16 +167,4 @@ fn place(hash: u64, count: usize) -> usize {
 #[inline(always)]
 fn filter_bits(hash: u64) -> [u64; 3] {
     [hash % 64, (hash >> 6) % 64, (hash >> 12) % 64]
-}
-
-#[inline(always)]
-pub(crate) fn prefetch<T>(target: &T) {
-    // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor writes.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(target).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = target;
 }

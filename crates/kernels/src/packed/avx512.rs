@@ -16,6 +16,7 @@ struct Lanes {
     bytes: __m512i,
     shifts: __m512i,
     code: __m512i,
+    width: usize,
 }
 
 impl Lanes {
@@ -29,35 +30,35 @@ impl Lanes {
             bytes: _mm512_add_epi32(first, _mm512_set1_epi32(0x0302_0100)),
             shifts: _mm512_and_si512(bits, _mm512_set1_epi32(7)),
             code: _mm512_set1_epi32(low_bits(width) as i32),
+            width,
         }
     }
 
+    /// The codes from `16 * quarter` on.
+    ///
+    /// # Safety
+    /// `block` comes from [`Packed::with_block`], and `quarter` is below 4.
     #[inline]
     #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
-    fn unpack(self, window: &[u8; 64]) -> __m512i {
-        // SAFETY: the reference covers the 64 bytes that are loaded.
-        let window = unsafe { _mm512_loadu_si512(window.as_ptr().cast()) };
+    unsafe fn load(self, block: *const u8, quarter: usize) -> __m512i {
+        // SAFETY: the load starts within the block's codes, and is no longer than its slack.
+        let window = unsafe { _mm512_loadu_si512(block.add(quarter * 2 * self.width).cast()) };
         _mm512_and_si512(_mm512_srlv_epi32(_mm512_permutexvar_epi8(self.bytes, window), self.shifts), self.code)
-    }
-
-    #[inline]
-    #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
-    fn load(self, packed: &Packed, offset: usize) -> __m512i {
-        match packed.bytes.get(offset..).and_then(<[u8]>::first_chunk) {
-            Some(window) => self.unpack(window),
-            None => self.unpack(&packed.last_window(offset)),
-        }
     }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 pub(super) fn unpack(packed: &Packed, range: Range<usize>, out: &mut Vec<u32>) {
     let (lanes, start) = (Lanes::new(packed.width), range.start / 8 * packed.width);
-    out.reserve(range.len() + 16);
-    for block in 0..range.len().div_ceil(16) {
-        let codes = lanes.load(packed, start + block * 2 * packed.width);
-        // SAFETY: the last block ends less than 16 codes past the range, and those are reserved.
-        unsafe { _mm512_storeu_si512(out.as_mut_ptr().add(out.len() + block * 16).cast(), codes) };
+    out.reserve(range.len() + 64);
+    let to = out.spare_capacity_mut().as_mut_ptr().cast::<__m512i>();
+    for index in 0..range.len().div_ceil(64) {
+        packed.with_block(start + index * 8 * packed.width, |block| {
+            for quarter in 0..4 {
+                // SAFETY: as `load` asks. The last block ends less than 64 codes past the range, and those are reserved.
+                unsafe { _mm512_storeu_si512(to.add(index * 4 + quarter), lanes.load(block, quarter)) };
+            }
+        });
     }
     // SAFETY: the blocks wrote at least this many codes.
     unsafe { out.set_len(out.len() + range.len()) };
@@ -94,22 +95,19 @@ pub(super) fn matches(packed: &Packed, range: Range<usize>, test: CodeTest, out:
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,bmi2")]
 fn each_word(packed: &Packed, range: Range<usize>, out: &mut RowMask, test: impl Fn(__m512i) -> u16) -> u32 {
-    let (lanes, step) = (Lanes::new(packed.width), 2 * packed.width);
-    let (mut offset, mut left) = (range.start / 8 * packed.width, range.len());
+    let (lanes, start) = (Lanes::new(packed.width), range.start / 8 * packed.width);
     let mut largest = _mm512_setzero_si512();
-    while left != 0 {
-        let count = left.min(64);
-        let (wanted, mut word) = (low_bits(count), 0);
-        for quarter in 0..4 {
-            let codes = lanes.load(packed, offset + quarter * step);
-            largest = match count {
-                64 => _mm512_max_epu32(largest, codes),
-                _ => _mm512_mask_max_epu32(largest, (wanted >> (quarter * 16)) as u16, largest, codes),
-            };
-            word |= u64::from(test(codes)) << (quarter * 16);
-        }
-        out.push_word(word, count);
-        (offset, left) = (offset + 4 * step, left - count);
-    }
+    out.push_words(range.len(), |index| {
+        packed.with_block(start + index * 8 * packed.width, |block| {
+            let (wanted, mut word) = (low_bits(range.len() - index * 64), 0);
+            for quarter in 0..4 {
+                // SAFETY: as `load` asks.
+                let codes = unsafe { lanes.load(block, quarter) };
+                largest = _mm512_mask_max_epu32(largest, (wanted >> (quarter * 16)) as u16, largest, codes);
+                word |= u64::from(test(codes)) << (quarter * 16);
+            }
+            word
+        })
+    });
     _mm512_reduce_max_epu32(largest)
 }

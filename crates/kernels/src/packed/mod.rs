@@ -16,6 +16,10 @@ use crate::{Isa, RowMask};
 /// A code and its offset within a byte must fit a 32-bit lane.
 const MAX_VECTOR_WIDTH: usize = 25;
 
+/// The widest load of a vector loop.
+#[cfg(target_arch = "x86_64")]
+const LOAD_BYTES: usize = 64;
+
 /// Which codes match.
 #[derive(Clone, Copy, Debug)]
 pub enum CodeTest<'a> {
@@ -113,6 +117,20 @@ impl<'a> Packed<'a> {
             Some(window) => *window,
             None => self.last_window(offset),
         }
+    }
+
+    /// Calls `work` with the bytes of the 64 codes from `offset` on, and of every load that unpacks them.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn with_block<R>(&self, offset: usize, work: impl FnOnce(*const u8) -> R) -> R {
+        let padded: [u8; 8 * MAX_VECTOR_WIDTH + LOAD_BYTES];
+        work(match self.bytes.get(offset..offset + 8 * self.width + LOAD_BYTES) {
+            Some(block) => block.as_ptr(),
+            None => {
+                padded = self.last_window(offset);
+                padded.as_ptr()
+            }
+        })
     }
 
     #[cold]

@@ -4,6 +4,7 @@
 
 mod groups;
 mod hash;
+mod joins;
 mod keys;
 mod masks;
 mod packed;

@@ -90,3 +90,14 @@ fn refining_and_selecting_are_inverse() {
         assert_eq!(refined, bits.iter().zip(&other).map(|(a, b)| a & b).collect());
     });
 }
+
+#[test]
+fn words_and_tests_append_at_any_offset() {
+    cases(|rng, mut bits, range| {
+        let (mut mask, words) = (mask_of(&bits), [(); 7].map(|()| rng.random::<u64>()));
+        mask.push_words(range.len(), |index| words[index]);
+        bits.extend((0..range.len()).map(|bit| words[bit / 64] >> (bit % 64) & 1 == 1));
+        assert_eq!(mask, mask_of(&bits));
+        assert_eq!(RowMask::from_test(&bits, |bit| bit), mask);
+    });
+}

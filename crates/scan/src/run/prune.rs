@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::file::{Input, OpenFile};
-use crate::{Binding, Condition, Filter, Outcome, Test};
+use crate::{Binding, Condition, Filter, Outcome, Summary, Test};
 
 /// Each value costs a read of the Bloom filter, and one false positive among them spoils the proof.
 const MAX_BLOOM_VALUES: usize = 256;
@@ -33,48 +33,44 @@ pub(super) fn by_bloom_filters(file: &OpenFile, group: usize, condition: &Condit
     })
 }
 
-/// The rows of a row group that the page index does not rule out, as ranges in order and apart.
-pub(super) fn by_page_index<'a>(
-    file: &OpenFile,
-    group: usize,
-    conditions: impl Iterator<Item = &'a Condition>,
-) -> Vec<Range<usize>> {
-    let mut index = PageIndex { file, group, columns: Vec::new() };
-    conditions.fold(index.all_rows(), |rows, condition| intersection(&rows, &index.rows(condition)))
-}
+type Pages = Vec<(Range<usize>, Summary)>;
 
-type Pages = Vec<(Range<usize>, crate::Summary)>;
-
-/// The page summaries of the columns that have been asked for.
-struct PageIndex<'a> {
+/// A row group's page index, read for the columns that are asked about.
+pub(super) struct PageIndex<'a> {
     file: &'a OpenFile,
     group: usize,
     columns: Vec<(usize, Pages)>,
 }
 
-impl PageIndex<'_> {
-    fn all_rows(&self) -> Vec<Range<usize>> {
+impl<'a> PageIndex<'a> {
+    pub(super) fn new(file: &'a OpenFile, group: usize) -> Self {
+        Self { file, group, columns: Vec::new() }
+    }
+
+    pub(super) fn all_rows(&self) -> Vec<Range<usize>> {
         std::iter::once(0..self.file.reader.row_groups()[self.group]).collect()
     }
 
-    fn rows(&mut self, condition: &Condition) -> Vec<Range<usize>> {
+    /// The rows whose outcome is `least` or better, as ranges in order and apart.
+    pub(super) fn rows(&mut self, condition: &Condition, least: Outcome) -> Vec<Range<usize>> {
+        let unknown = if Outcome::Maybe >= least { self.all_rows() } else { Vec::new() };
         match condition {
-            Condition::Unknown => self.all_rows(),
+            Condition::Unknown => unknown,
             Condition::And(parts) => {
-                parts.iter().fold(self.all_rows(), |rows, part| intersection(&rows, &self.rows(part)))
+                parts.iter().fold(self.all_rows(), |rows, part| intersection(&rows, &self.rows(part, least)))
             }
-            Condition::Or(parts) => union(parts.iter().flat_map(|part| self.rows(part)).collect()),
+            Condition::Or(parts) => union(parts.iter().flat_map(|part| self.rows(part, least)).collect()),
             Condition::Test(column, test) => match self.pages(*column) {
-                [] => self.all_rows(),
+                [] => unknown,
                 pages => {
-                    let kept = pages.iter().filter(|(_, summary)| test.outcome(summary) != Outcome::None);
+                    let kept = pages.iter().filter(|(_, summary)| test.outcome(summary) >= least);
                     union(kept.map(|(rows, _)| rows.clone()).collect())
                 }
             },
         }
     }
 
-    fn pages(&mut self, column: usize) -> &[(Range<usize>, crate::Summary)] {
+    fn pages(&mut self, column: usize) -> &[(Range<usize>, Summary)] {
         let found = self.columns.iter().position(|(known, _)| *known == column).unwrap_or_else(|| {
             let pages =
                 self.file.stored_as_is(column).map(|stored| self.file.reader.page_summaries(self.group, stored));
@@ -97,7 +93,7 @@ fn union(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges
 }
 
-fn intersection(mut left: &[Range<usize>], mut right: &[Range<usize>]) -> Vec<Range<usize>> {
+pub(super) fn intersection(mut left: &[Range<usize>], mut right: &[Range<usize>]) -> Vec<Range<usize>> {
     let mut both = Vec::new();
     while let ([a, more_left @ ..], [b, more_right @ ..]) = (left, right) {
         both.extend(Some(a.start.max(b.start)..a.end.min(b.end)).filter(|common| !common.is_empty()));

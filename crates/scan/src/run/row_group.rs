@@ -10,6 +10,7 @@ use nilas_kernels::RowMask;
 use super::columns::Columns;
 use super::costs::Costs;
 use super::file::OpenFile;
+use super::prune::PageIndex;
 use super::stages::{Stage, apply_stages};
 use super::{Scan, prune};
 use crate::{Counter, Error, Filter, Outcome, Result, Switch};
@@ -47,8 +48,9 @@ impl RowGroupScan {
         }
         context.count(Counter::RowGroupsRead, 1);
         let (file, rows) = (&this.columns.file, this.columns.rows());
-        let filters = this.stages.iter().filter_map(Stage::as_filter).filter(|_| context.on(Switch::PageIndexPruning));
-        this.ranges = prune::by_page_index(file, group, filters.map(|filter| &filter.condition)).into();
+        let mut index = PageIndex::new(file, group);
+        let stages = this.stages.iter_mut().filter(|_| context.on(Switch::PageIndexPruning));
+        this.ranges = stages.fold(index.all_rows(), |rows, stage| stage.consult(&mut index, &rows)).into();
         let pruned = rows - this.ranges.iter().map(Range::len).sum::<usize>();
         context.count(Counter::Rows, pruned);
         context.count(Counter::PageIndexPruned, pruned);

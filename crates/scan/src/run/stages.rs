@@ -1,5 +1,6 @@
 //! The tests that a row group's rows go through after position deletes, cheapest for its gain first.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use arrow::array::ArrayRef;
@@ -9,7 +10,8 @@ use super::columns::Columns;
 use super::conjunction::apply_all;
 use super::costs::Costs;
 use super::file::Input;
-use crate::{Adapter, Binding, ColumnFilter, Counter, Filter, Result, Switch, Verdicts};
+use super::prune::{PageIndex, intersection};
+use crate::{Adapter, Binding, ColumnFilter, Counter, Filter, Outcome, Result, Switch, Verdicts};
 
 /// A dictionary this small is always worth testing, however little else there is to read.
 const SMALL_DICTIONARY_BYTES: u64 = 64 << 10;
@@ -26,6 +28,8 @@ pub(super) struct Stage {
     counter: Counter,
     seen: usize,
     dropped: usize,
+    /// The rows that the page index proves to pass.
+    proven: Vec<Range<usize>>,
 }
 
 enum StageTest {
@@ -36,11 +40,25 @@ enum StageTest {
 
 impl Stage {
     pub(super) fn filter(filter: &Filter, slot: usize, counter: Counter) -> Self {
-        Self { test: StageTest::Filter(filter.clone(), Box::default()), slot, counter, seen: 0, dropped: 0 }
+        Self {
+            test: StageTest::Filter(filter.clone(), Box::default()),
+            slot,
+            counter,
+            seen: 0,
+            dropped: 0,
+            proven: Vec::new(),
+        }
     }
 
     pub(super) fn equality(index: usize, slot: usize) -> Self {
-        Self { test: StageTest::Equality(index), slot, counter: Counter::EqualityDeleted, seen: 0, dropped: 0 }
+        Self {
+            test: StageTest::Equality(index),
+            slot,
+            counter: Counter::EqualityDeleted,
+            seen: 0,
+            dropped: 0,
+            proven: Vec::new(),
+        }
     }
 
     pub(super) fn as_filter(&self) -> Option<&Filter> {
@@ -48,6 +66,20 @@ impl Stage {
             StageTest::Filter(filter, _) => Some(filter),
             StageTest::Equality(_) => None,
         }
+    }
+
+    /// Those of `rows` that the page index leaves. It also notes the rows that need no test.
+    pub(super) fn consult(&mut self, index: &mut PageIndex, rows: &[Range<usize>]) -> Vec<Range<usize>> {
+        let StageTest::Filter(filter, _) = &self.test else {
+            return rows.to_vec();
+        };
+        self.proven = index.rows(&filter.condition, Outcome::All);
+        intersection(rows, &index.rows(&filter.condition, Outcome::Maybe))
+    }
+
+    fn is_proven(&self, rows: Range<usize>) -> bool {
+        let around = self.proven.get(self.proven.partition_point(|proven| proven.end < rows.end));
+        around.is_some_and(|proven| proven.start <= rows.start)
     }
 
     pub(super) fn is_runtime(&self) -> bool {
@@ -126,6 +158,10 @@ pub(super) fn apply_stages(
     }
     let mut rows = mask.count();
     apply_all(0..stages.len(), mask, |index, mask| {
+        if stages[index].is_proven(start..start + mask.len()) {
+            columns.context.count(Counter::RowsProven, rows);
+            return Ok(());
+        }
         let (stage, began) = (&mut stages[index], measured.then(Instant::now));
         let result = stage.apply(columns, start, mask);
         let dropped = rows - mask.count();

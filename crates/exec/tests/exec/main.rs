@@ -1,0 +1,5 @@
+//! The tests of the operators, in one binary.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, missing_docs, unreachable_pub)]
+
+mod joins;
