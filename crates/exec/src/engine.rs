@@ -13,6 +13,7 @@ use nilas_parquet::Parquet;
 use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
 
 use crate::aggregate::OwnAggregates;
+use crate::in_subquery::ThreeValuedIn;
 use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::metadata_count::CountFromMetadata;
 use crate::order::{KeepBuildSides, OrderingPlanner};
@@ -55,6 +56,7 @@ impl Engine {
             .with_default_features()
             .with_query_planner(Arc::new(OrderingPlanner))
             .with_analyzer_rule(crate::repairs::rule())
+            .with_analyzer_rule(Arc::new(ThreeValuedIn))
             .with_physical_optimizer_rules(rules)
     }
 

@@ -4,6 +4,7 @@
 
 mod aggregate;
 mod engine;
+mod in_subquery;
 mod join;
 mod metadata_count;
 mod order;

@@ -59,6 +59,11 @@ impl GroupByExec {
     }
 
     /// The output that a partition reads. `None` if the others have read all that they want, and ended the run.
+    /// The expression behind an output column, if that is a key.
+    pub(crate) fn key(&self, column: usize) -> Option<&Arc<dyn PhysicalExpr>> {
+        self.spec.keys.get(column)
+    }
+
     fn output_for(&self, partition: usize, task: Arc<TaskContext>, metrics: &BaselineMetrics) -> Option<Arc<Output>> {
         let Runs { outputs, executions } = &mut *self.runs.lock();
         executions.resize(executions.len().max(partition + 1), 0);

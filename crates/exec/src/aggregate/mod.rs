@@ -21,6 +21,7 @@ mod table;
 mod totals;
 mod worker;
 
+pub(crate) use exec::GroupByExec;
 pub(crate) use keys::natives;
 pub(crate) use rule::OwnAggregates;
 pub(crate) use run::in_parallel;

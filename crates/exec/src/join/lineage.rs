@@ -23,6 +23,7 @@ use nilas_scan::Adapter;
 use super::KeySlot;
 use super::exec::JoinExec;
 use super::spec::Alone;
+use crate::aggregate::GroupByExec;
 use crate::scan::ScanExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -63,6 +64,8 @@ fn sources(plan: &dyn ExecutionPlan, column: usize) -> Vec<(usize, usize)> {
         only(column_of(&projection.expr()[column].expr, &projection.input().schema()))
     } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
         only(Some(filter.projection().as_ref().map_or(column, |projection| projection[column])))
+    } else if let Some(aggregate) = plan.downcast_ref::<GroupByExec>() {
+        only(aggregate.key(column).and_then(|key| column_of(key, &aggregate.children()[0].schema())))
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
         let groups =
             Some(aggregate.group_expr()).filter(|groups| groups.is_single() && aggregate.limit_options().is_none());

@@ -6,7 +6,6 @@
 
 mod table;
 
-
 use std::num::NonZeroU32;
 use std::sync::Arc;
 

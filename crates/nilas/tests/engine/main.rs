@@ -9,6 +9,8 @@ mod dictionaries;
 mod equality_deletes;
 mod evolution;
 mod fixtures;
+mod in_subqueries;
+mod join_filters;
 mod join_order;
 mod joins_and_groups;
 mod plain_files;

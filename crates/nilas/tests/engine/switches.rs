@@ -56,6 +56,9 @@ const CASES: &[[&str; 4]] = &[
     ["key_runs", "SELECT count(*) FROM (SELECT DISTINCT n / 10 FROM t)", "400", "keys_by_run"],
     ["dictionary_keys", "SELECT word, count(*) FROM t GROUP BY word", "same|3857", "codes_returned"],
     ["runtime_filters", "SELECT n FROM t ORDER BY n DESC LIMIT 1", "3999", "files_runtime_pruned"],
+    ["hash_join", "SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.zone = 2", "1000", "direct_tables"],
+    ["direct_addressing", "SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.zone = 2", "1000", "direct_tables"],
+    ["membership_elision", "SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.zone = 2", "1000", "membership_elided"],
 ];
 
 #[test]

@@ -22,8 +22,7 @@ pub const NO_ROWS: [&str; 0] = [];
 /// More threads than one, and than most tables here have row groups.
 const THREADS: usize = 3;
 
-const AGGREGATE_COUNTERS: &str =
-    "keys_by_run keys_by_array keys_by_hash finished_in_range states_merged spills values_vectorised";
+const OPERATOR_COUNTERS: &str = "direct_tables membership_elided keys_by_run keys_by_array keys_by_hash finished_in_range states_merged spills values_vectorised";
 
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(THREADS).enable_all().build().unwrap());
@@ -168,7 +167,7 @@ impl Db {
     /// The counters of the query's scans, summed, from a session with nothing cached.
     pub fn funnel_in(&self, mode: &Mode, sql: &str) -> Funnel {
         let plan = lines(&collect(&self.session(mode).unwrap(), &format!("EXPLAIN ANALYZE {sql}")).unwrap()).concat();
-        let names = Counter::ALL.iter().map(|counter| counter.name()).chain(AGGREGATE_COUNTERS.split(' '));
+        let names = Counter::ALL.iter().map(|counter| counter.name()).chain(OPERATOR_COUNTERS.split(' '));
         let mut counts: BTreeMap<_, _> = names.map(|name| (name, 0)).collect();
         for (name, count) in plan.split([' ', ',', '[', ']', '\n']).filter_map(|word| word.split_once('=')) {
             if let Some(total) = counts.get_mut(name) {
@@ -211,7 +210,11 @@ impl Index<&str> for Funnel {
 
     #[track_caller]
     fn index(&self, name: &str) -> &u64 {
-        assert!(self.plan.contains(&format!("{name}=")), "no {name} in {}", self.plan);
+        assert!(
+            OPERATOR_COUNTERS.contains(name) || self.plan.contains(&format!("{name}=")),
+            "no {name} in {}",
+            self.plan
+        );
         &self.counts[name]
     }
 }
