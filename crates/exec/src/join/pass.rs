@@ -15,6 +15,9 @@ use super::probe::{DictionaryMatches, Probe};
 use super::run::Run;
 use super::spec::Alone;
 
+/// Small batches are joined for at most this many steps, about three for each probe batch.
+const MAX_HELD_STEPS: usize = 256;
+
 /// Where one probe input meets several builds in turn: which of its rows have had no match yet.
 #[derive(Default)]
 pub(super) struct Earlier {
@@ -40,6 +43,8 @@ pub(super) struct Pass {
     earlier: Option<Earlier>,
     /// Joins output batches that are small.
     small: BatchCoalescer,
+    /// The steps that they may still wait. The first rows do not, as a limit may want no more.
+    patience: usize,
 }
 
 impl Pass {
@@ -52,7 +57,8 @@ impl Pass {
     ) -> Self {
         let small = BatchCoalescer::new(run.spec.schema.clone(), run.batch_rows);
         let earlier = earlier.map(|earlier| Earlier { next: 0, ..earlier });
-        let mut pass = Self { run, build, phase: Phase::Done, known: DictionaryMatches::default(), earlier, small };
+        let mut pass =
+            Self { run, build, phase: Phase::Done, known: DictionaryMatches::default(), earlier, small, patience: 0 };
         pass.phase = probe.map_or_else(|| pass.after_probing(), |probe| Phase::Probing(probe, None));
         pass
     }
@@ -72,6 +78,11 @@ impl Pass {
                 Some(batch) if batch.num_rows() >= self.run.batch_rows.div_ceil(4) => return Ok(Some(batch)),
                 Some(batch) => self.small.push_batch(batch)?,
                 None => {}
+            }
+            self.patience = self.patience.saturating_sub(1);
+            if self.patience == 0 && !self.small.is_empty() {
+                self.small.finish_buffered_batch()?;
+                self.patience = MAX_HELD_STEPS;
             }
             // Pairs that a residual filter drops must not keep a cancelled query running.
             tokio::task::coop::consume_budget().await;

@@ -33,7 +33,7 @@ fn contiguous_keys_are_bounds_that_whole_row_groups_and_pages_pass_untested() {
         db.check(JOIN, answer(keys));
         let mode = Mode::default().batch_rows(100);
         let (on, off) = (db.funnel_in(&mode, JOIN), db.funnel_in(&mode.clone().off("membership_elision"), JOIN));
-        assert_eq!([on["membership_elided"], on["runtime_pruned"], on["filters_proven"]], [1, 5, 3], "{on:?}");
+        assert_eq!([on["membership_elided"], on["runtime_pruned"], on["filters_proven"]], [1, 6, 2], "{on:?}");
         assert_eq!([on["page_index_pruned"], on["rows_proven"]], [4_500, 4_500], "{on:?}");
         assert_eq!([off["membership_elided"], off["filters_proven"], off["rows_proven"]], [0; 3], "{off:?}");
     }
@@ -64,7 +64,8 @@ fn lists_bitmaps_and_bloom_filters_drop_rows_in_the_scan() {
             let db = star(&folder, key, keys.clone());
             db.check(JOIN, answer(keys.clone()));
             let returned = db.funnel(JOIN)["rows_returned"] as usize;
-            assert!((11 * keys.len()..11 * keys.len() + 1_000).contains(&returned), "{returned}");
+            let needed = 11 * keys.count();
+            assert!((needed..needed + 1_000).contains(&returned), "{returned}");
         }
     }
 }
