@@ -29,5 +29,5 @@ pub use mask::{Bits, RowMask};
 pub use packed::{CodeTest, Packed};
 pub use positions::{PositionSet, PositionSetBuilder};
 pub use reduce::{Reduction, reduce};
-pub use select::{coded, gather, select, spread};
+pub use select::{coded, gather, select, set_places, spread};
 pub use views::{ViewBuilder, parse_views};

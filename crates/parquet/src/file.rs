@@ -81,7 +81,7 @@ impl FileReader for ParquetFile {
     }
 
     fn dictionary_len(&self, group: usize, column: usize) -> Option<usize> {
-        let chunk = self.flat_chunk(group, column).filter(|chunk| chunk.only_codes)?;
+        let chunk = self.flat_chunk(group, column).filter(|chunk| chunk.only_codes == Some(true))?;
         let first = Pages::new(&self.input, chunk).ok()?.next().ok()??;
         (first.kind == Kind::Dictionary).then_some(first.values)
     }

@@ -10,7 +10,7 @@ use arrow::array::{Array, ArrayRef, BooleanArray, new_empty_array};
 use arrow::compute::{concat, filter};
 use bytes::Bytes;
 use nilas_kernels::RowMask;
-use nilas_scan::{ColumnReader, Counter, Error, Result};
+use nilas_scan::{ColumnReader, Counter, Error, Reservation, Result};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::basic::Encoding;
@@ -113,7 +113,7 @@ impl RowGroups for OneGroup<'_> {
         let NestedColumn { file, group, failure, .. } = self.0;
         let pages = hand_over(Pages::new(&file.input, file.footer.chunk(*group, leaf)), failure)?;
         let leaf = file.footer.schema.parquet.column(leaf);
-        Ok(Box::new(OneChunk(Some(LeafPages { pages, leaf, peeked: None, failure: failure.clone() }))))
+        Ok(Box::new(OneChunk(Some(LeafPages { pages, leaf, peeked: None, counted: None, failure: failure.clone() }))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -141,6 +141,8 @@ struct LeafPages {
     pages: Pages,
     leaf: ColumnDescPtr,
     peeked: Option<Header>,
+    /// The page that was handed over last.
+    counted: Option<Reservation>,
     failure: Failure,
 }
 
@@ -149,7 +151,9 @@ impl LeafPages {
         hand_over(self.peeked.take().map_or_else(|| self.pages.next(), |header| Ok(Some(header))), &self.failure)
     }
 
-    fn load(&self, header: &Header) -> Result<Page> {
+    fn load(&mut self, header: &Header) -> Result<Page> {
+        self.counted = None;
+        self.counted = self.pages.reserve(header)?;
         let (mut buf, num_values) = (Bytes::from(self.pages.body(header)?), header.values as u32);
         let encoding = match header.encoding {
             _ if header.kind == Kind::Dictionary && header.values > buf.len() * 8 => return Err(cut_short()),

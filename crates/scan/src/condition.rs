@@ -48,6 +48,23 @@ pub enum Condition {
 }
 
 impl Condition {
+    /// The condition that all `parts` hold. Two ends of one column's range become one test, which no NaN passes.
+    pub fn all(mut parts: Vec<Condition>) -> Self {
+        let lower = parts.iter().position(|part| matches!(part, Self::Test(_, Test::Range(_, Bound::Unbounded))));
+        if let Some((lower, Self::Test(column, Test::Range(from, _)))) = lower.map(|lower| (lower, &parts[lower])) {
+            let closed = parts.iter().find_map(|part| match part {
+                Self::Test(other, Test::Range(Bound::Unbounded, to)) if other == column => {
+                    Some(Test::Range(from.clone(), to.clone()))
+                }
+                _ => None,
+            });
+            if let Some(closed) = closed {
+                parts[lower] = Self::Test(*column, closed);
+            }
+        }
+        Self::And(parts)
+    }
+
     /// The outcome of the whole, given that of each test.
     pub fn outcome(&self, judge: &mut impl FnMut(usize, &Test) -> Outcome) -> Outcome {
         let mut fold = |parts: &[Condition], start: Outcome, stop: Outcome| {

@@ -75,7 +75,7 @@ impl Adapter {
         match (from, to) {
             _ if from == to => Some(Adapter::Same),
             (DataType::Struct(stored), DataType::Struct(fields)) => {
-                let bindings = fields.iter().map(|field| match stored.find(field.name()) {
+                let bindings = fields.iter().map(|field| match counterpart(stored, fields, field.name()) {
                     Some((index, found)) => bind(index, found, field),
                     None => Some(Binding::Constant(new_null_array(field.data_type(), 1))),
                 });
@@ -145,6 +145,15 @@ impl Adapter {
             }
         })
     }
+}
+
+/// The `stored` field called `name`, or else the only one that differs in letter case alone and is not `wanted` itself.
+pub(crate) fn counterpart<'a>(stored: &'a Fields, wanted: &Fields, name: &str) -> Option<(usize, &'a FieldRef)> {
+    stored.find(name).or_else(|| {
+        let name = name.to_lowercase();
+        let mut alike = stored.iter().enumerate().filter(|(_, field)| field.name().to_lowercase() == name);
+        alike.next().filter(|(_, field)| alike.next().is_none() && wanted.find(field.name()).is_none())
+    })
 }
 
 /// The first value of `value`, `rows` times.

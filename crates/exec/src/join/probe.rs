@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, RecordBatch, UInt32Array};
 use arrow::compute::{FilterBuilder, prep_null_mask_filter};
-use arrow::datatypes::UInt32Type;
+use arrow::datatypes::{ToByteSlice, UInt32Type};
 use datafusion::common::cast::as_boolean_array;
 use datafusion::error::Result;
-use nilas_kernels::{JoinTable, NO_ROW, RowMask};
+use nilas_kernels::{Isa, JoinTable, NO_ROW, RowMask, select};
 
 use super::build::{Build, ProbeFacts};
 use super::spec::{Alone, JoinSpec, Rows, assemble, decoded, evaluate, set_rows};
@@ -122,12 +122,12 @@ impl Probe {
         self.row = self.found.len();
         let candidates = spec.residual.as_ref().map(|_| JoinTable::matched(&self.found));
         let candidates = candidates.as_ref().unwrap_or(&self.matched);
-        let probe_rows = match candidates.count() == candidates.len() {
-            true => UInt32Array::from_iter_values(0..candidates.len() as u32),
-            false => set_rows(candidates),
-        };
-        let wanted = if build.table.has_rows() { &probe_rows.values()[..] } else { &[] };
-        (UInt32Array::from_iter_values(wanted.iter().map(|&row| self.found[row as usize] - 1)), probe_rows)
+        let mut build_rows = Vec::<u32>::new();
+        if build.table.has_rows() {
+            select(Isa::best(), self.found.to_byte_slice(), candidates.bits(), &mut build_rows);
+            build_rows.iter_mut().for_each(|row| *row -= 1);
+        }
+        (build_rows.into(), set_rows(candidates))
     }
 
     /// The next pairs along the chains. A semi, anti or mark join needs none of a row that has its match.

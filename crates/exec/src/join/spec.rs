@@ -9,7 +9,7 @@ use datafusion::common::{JoinSide, JoinType};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
-use nilas_kernels::{RowMask, RowsNeeded};
+use nilas_kernels::{Isa, RowMask, RowsNeeded, set_places};
 use nilas_scan::Switches;
 
 use super::KeySlot;
@@ -158,7 +158,5 @@ pub(super) fn decoded(array: ArrayRef) -> Result<ArrayRef> {
 
 /// The numbers of the set rows.
 pub(super) fn set_rows(mask: &RowMask) -> UInt32Array {
-    let mut rows = Vec::with_capacity(mask.count());
-    mask.bits().for_each_set(|row| rows.push(row as u32));
-    rows.into()
+    set_places(Isa::best(), mask.bits()).into()
 }

@@ -73,7 +73,7 @@ impl Finder<'_> {
         if let Operator::And | Operator::Or = operator {
             let parts = vec![self.condition(left, wanted), self.condition(right, wanted)];
             return Some(if (operator == Operator::And) == wanted {
-                Condition::And(parts)
+                Condition::all(parts)
             } else {
                 Condition::Or(parts)
             });

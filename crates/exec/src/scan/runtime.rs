@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
-use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
+use datafusion::physical_expr::expressions::{DynamicFilterPhysicalExpr, InListExpr};
 use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use nilas_scan::{Filter, RuntimeFilters};
@@ -31,9 +32,14 @@ impl DynamicFilters {
             return Ok(Vec::new());
         };
         let current = filter::renumber(&dynamic.current()?, |output| self.spec.request.projection[output])?;
+        let lists_keys = current.exists(|part| Ok(part.is::<InListExpr>()))?;
         let parts = split_conjunction(&current).into_iter().filter(|part| !is_volatile(part));
         let filters = parts.map(|part| filter::of(part, &self.spec.columns)).collect::<Result<Vec<_>>>()?;
-        Ok(filters.into_iter().filter(|filter| !filter.columns.is_empty()).collect())
+        // DataFusion's joins list their keys in sets that tell 0.0 from -0.0, though the joins do not.
+        let is_float = |&column: &usize| self.spec.columns.field(column).data_type().is_floating();
+        let is_usable =
+            |filter: &Filter| !(filter.columns.is_empty() || lists_keys && filter.columns.iter().any(is_float));
+        Ok(filters.into_iter().filter(is_usable).collect())
     }
 }
 

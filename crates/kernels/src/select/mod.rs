@@ -7,7 +7,7 @@ mod x86;
 
 use arrow::array::{ArrayRef, DictionaryArray, UInt32Array};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{ArrowNativeType, UInt32Type};
+use arrow::datatypes::{ArrowNativeType, ToByteSlice, UInt32Type};
 
 #[cfg(target_arch = "x86_64")]
 use crate::isa::Level;
@@ -15,6 +15,9 @@ use crate::{Bits, Isa, RowMask};
 
 /// Up to this many rows of a word, fetching each beats compressing all 64.
 const SPARSE_ROWS: u32 = 6;
+
+/// The codes that are bounded and then gathered at once.
+const GATHER_CODES: usize = 512;
 
 /// A vector store may run this many bytes past the last value.
 const SLACK_BYTES: usize = 64;
@@ -76,20 +79,30 @@ unsafe fn fetch_each<T: Copy>(from: *const T, mut word: u64, mut to: *mut T) {
 }
 
 /// Appends to `out` the values of `source` that `codes` name. False if a code names none.
-///
-/// Codes are clamped as they are used, so bounding them takes no pass of its own.
 #[must_use]
 pub fn gather<T: ArrowNativeType>(source: &[u8], codes: &[u32], out: &mut Vec<T>) -> bool {
     let Some(last) = (source.len() / size_of::<T>()).checked_sub(1) else {
         return codes.is_empty();
     };
-    let mut largest = 0;
-    out.extend(codes.iter().map(|&code| {
-        largest = largest.max(code);
-        // SAFETY: the index is clamped to the last whole value, and any bytes are a valid `ArrowNativeType`.
-        unsafe { source.as_ptr().cast::<T>().add((code as usize).min(last)).read_unaligned() }
-    }));
-    largest as usize <= last
+    out.reserve(codes.len());
+    let (from, mut largest) = (source.as_ptr().cast::<T>(), 0);
+    // A few codes at a time are bounded in a vector register, and used while they are in the cache.
+    for (codes, to) in codes.chunks(GATHER_CODES).zip(out.spare_capacity_mut().chunks_mut(GATHER_CODES)) {
+        largest = Isa::best().vectorised(
+            #[inline(always)]
+            || codes.iter().fold(largest, |largest, &code| code.max(largest)),
+        );
+        if largest as usize > last {
+            return false;
+        }
+        for (to, &code) in to.iter_mut().zip(codes) {
+            // SAFETY: no code is past the last whole value, and any bytes are a valid `ArrowNativeType`.
+            to.write(unsafe { from.add(code as usize).read_unaligned() });
+        }
+    }
+    // SAFETY: a value was written for each code.
+    unsafe { out.set_len(out.len() + codes.len()) };
+    true
 }
 
 /// Moves the n-th value to the place of the n-th set bit of `valid`, and zeroes the other places.
@@ -135,4 +148,15 @@ pub fn coded(
     });
     // SAFETY: every code that is not NULL is below the number of values.
     Some(unsafe { DictionaryArray::new_unchecked(UInt32Array::new(codes.into(), nulls), values) })
+}
+
+/// The places of the set bits of `mask`.
+pub fn set_places(isa: Isa, mask: Bits) -> Vec<u32> {
+    const BLOCK: usize = 1024;
+    let mut places = Vec::with_capacity(mask.count() + SLACK_BYTES / size_of::<u32>());
+    for first in (0..mask.len()).step_by(BLOCK) {
+        let all: [u32; BLOCK] = std::array::from_fn(|place| (first + place) as u32);
+        select(isa, all.to_byte_slice(), mask.slice(first..mask.len().min(first + BLOCK)), &mut places);
+    }
+    places
 }

@@ -3,7 +3,7 @@
 use arrow::array::{Array, StringViewArray};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{ArrowNativeType, BinaryViewType, StringViewType, ToByteSlice};
-use nilas_kernels::{Isa, ViewBuilder, gather, parse_views, select, spread};
+use nilas_kernels::{Isa, ViewBuilder, gather, parse_views, select, set_places, spread};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -11,7 +11,7 @@ use crate::masks::{mask_of, random_bits};
 
 fn selects_and_spreads<T: ArrowNativeType>(random: impl Fn(&mut StdRng) -> T) {
     let mut rng = StdRng::seed_from_u64(5);
-    for len in 0..600 {
+    for len in (0..600).chain([1024, 2500]) {
         let values: Vec<T> = (0..len).map(|_| random(&mut rng)).collect();
         let unaligned = [&[0], values.to_byte_slice()].concat();
         let (skipped, bits) = (len % 70, random_bits(&mut rng, len + len % 70));
@@ -23,6 +23,10 @@ fn selects_and_spreads<T: ArrowNativeType>(random: impl Fn(&mut StdRng) -> T) {
             select(isa, &unaligned[1..], mask, &mut selected);
             assert_eq!(selected[1..], expected, "{isa:?}");
         }
+        assert_eq!(
+            set_places(Isa::best(), mask),
+            Vec::from_iter((0..len as u32).filter(|&row| bits[skipped + row as usize]))
+        );
         let mut spread_out = expected;
         spread(&mut spread_out, mask);
         assert_eq!(spread_out, rows.map(|(value, set)| if *set { *value } else { T::default() }).collect::<Vec<_>>());

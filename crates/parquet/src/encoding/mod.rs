@@ -23,6 +23,11 @@ pub(crate) fn is_dictionary(encoding: i64) -> bool {
     matches!(encoding, PLAIN_DICTIONARY | RLE_DICTIONARY)
 }
 
+/// Whether a page in this encoding can grow without bound as it is decoded.
+pub(crate) fn is_delta(encoding: i64) -> bool {
+    matches!(encoding, DELTA_BINARY_PACKED | DELTA_LENGTH_BYTE_ARRAY | DELTA_BYTE_ARRAY)
+}
+
 /// The error for a page that holds fewer values than it should.
 pub(crate) fn cut_short() -> Error {
     Error::damaged("a page ends before its values do")

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use nilas_scan::{Counter, Error, Result};
+use nilas_scan::{Counter, Error, Reservation, Result};
 
 use super::decoder::Decoder;
 use super::page::{Content, Piece, plain};
@@ -26,6 +26,7 @@ pub(super) struct Page<D: Decoder> {
     pub(super) rows: Range<usize>,
     header: Header,
     content: Option<Content<D>>,
+    counted: Option<Reservation>,
 }
 
 pub(super) struct LazyDictionary<D: Decoder> {
@@ -39,6 +40,7 @@ pub(super) struct Dictionary<D: Decoder> {
     /// Whether the page holds nothing but those values. If not, its header may hide some.
     pub(super) exact: bool,
     array: Option<ArrayRef>,
+    _counted: Option<Reservation>,
 }
 
 impl<D: Decoder> Window<D> {
@@ -66,7 +68,7 @@ impl<D: Decoder> Window<D> {
         if header.kind != Kind::Dictionary {
             let rows = self.walked..self.walked + header.values;
             self.walked = rows.end;
-            self.pages.extend((!rows.is_empty()).then_some(Page { rows, header, content: None }));
+            self.pages.extend((!rows.is_empty()).then_some(Page { rows, header, content: None, counted: None }));
         } else if self.walked != 0 || self.dictionary.header.replace(header).is_some() {
             return Err(Error::damaged("a dictionary page is not the first of its column chunk"));
         }
@@ -106,7 +108,10 @@ impl<D: Decoder> Page<D> {
     ) -> Result<Piece<'_, D>> {
         let content = match &mut self.content {
             Some(content) => content,
-            empty => empty.insert(Content::parse(column, &self.header, source.body(&self.header)?.into())?),
+            empty => {
+                self.counted = source.reserve(&self.header)?;
+                empty.insert(Content::parse(column, &self.header, source.body(&self.header)?.into())?)
+            }
         };
         Ok(content.piece(start + within.start - self.rows.start..start + within.end - self.rows.start))
     }
@@ -123,8 +128,9 @@ impl<D: Decoder> LazyDictionary<D> {
         if !matches!(header.encoding, PLAIN | PLAIN_DICTIONARY) {
             return Err(Error::damaged("a dictionary page is not in PLAIN encoding"));
         }
+        let _counted = source.reserve(header)?;
         let (values, exact) = plain::<D>(column, source.body(header)?.into(), header.values)?;
-        Ok(empty.insert(Dictionary { values, len: header.values, exact, array: None }))
+        Ok(empty.insert(Dictionary { values, len: header.values, exact, array: None, _counted }))
     }
 }
 

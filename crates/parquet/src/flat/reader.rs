@@ -95,7 +95,8 @@ impl<D: Decoder> FlatColumn<D> {
 
     fn dictionary_of_all(&mut self, max_bytes: u64) -> Result<Option<ArrayRef>> {
         let column = self.file.described(self.column);
-        if !self.file.footer.chunk(self.group, column.leaves.start).only_codes {
+        let chunk = self.file.footer.chunk(self.group, column.leaves.start);
+        if chunk.only_codes == Some(false) {
             return Ok(None);
         }
         if self.window.is_untouched() {
@@ -103,6 +104,9 @@ impl<D: Decoder> FlatColumn<D> {
         }
         let Window { source, dictionary, .. } = &mut self.window;
         if dictionary.header.as_ref().is_none_or(|header| header.body.end - header.body.start > max_bytes) {
+            return Ok(None);
+        }
+        if chunk.only_codes.is_none() && !Pages::new(&self.file.input, chunk)?.hold_only_codes()? {
             return Ok(None);
         }
         let dictionary = dictionary.get(source, column)?;

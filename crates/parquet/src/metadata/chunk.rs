@@ -23,8 +23,10 @@ pub(crate) struct Chunk {
     pub(crate) uncompressed_bytes: i64,
     /// Its values, NULLs included.
     pub(crate) values: i64,
-    /// Whether the footer proves that every data page holds dictionary codes.
-    pub(crate) only_codes: bool,
+    /// Whether every data page holds dictionary codes, if the footer settles that.
+    pub(crate) only_codes: Option<bool>,
+    /// Whether any does.
+    pub(super) has_codes: bool,
     pub(crate) null_count: Option<i64>,
     pub(super) bounds: Bounds,
     /// Whether the bounds are of the old kind, which were compared as signed whatever the type.
@@ -62,11 +64,11 @@ impl Chunk {
     fn parse_metadata(&mut self, thrift: &mut Thrift, bounds: &mut Vec<u8>) -> Result<bool> {
         const REQUIRED: [i64; 5] = [4, 5, 6, 7, 9];
         let (mut required, mut dictionary_offset) = (0, 0);
-        let (mut by_encodings, mut by_page_counts) = (false, None);
+        let (mut others, mut by_page_counts) = (false, None);
         thrift.fields(|thrift, id| {
             required += usize::from(REQUIRED.contains(&id));
             match id {
-                2 => by_encodings = encodings_prove_codes(thrift)?,
+                2 => (self.has_codes, others) = encodings(thrift)?,
                 4 => self.codec = thrift.int()?,
                 5 => self.values = thrift.int()?,
                 6 => self.uncompressed_bytes = thrift.int()?,
@@ -84,7 +86,7 @@ impl Chunk {
         if dictionary_offset > 0 && (dictionary_offset < self.pages.0 || self.pages.0 == 0) {
             self.pages.0 = dictionary_offset;
         }
-        self.only_codes = by_page_counts.unwrap_or(by_encodings);
+        self.only_codes = by_page_counts.or((!self.has_codes || !others).then_some(self.has_codes));
         Ok(required == REQUIRED.len())
     }
 
@@ -111,19 +113,20 @@ impl Chunk {
     }
 }
 
-/// The first format version had one name for a dictionary and its codes, so any other value
-/// encoding in the list is a fall-back. Later lists hold PLAIN either way, and prove nothing.
-fn encodings_prove_codes(thrift: &mut Thrift) -> Result<bool> {
+/// Whether a chunk's list of encodings has codes, and anything that might be a fall-back from them.
+///
+/// Only the first format version had one name for a dictionary and its codes. Later lists hold PLAIN either way.
+fn encodings(thrift: &mut Thrift) -> Result<(bool, bool)> {
     let (mut codes, mut others) = (false, false);
     thrift.each(|thrift| {
         match thrift.int()? {
             PLAIN_DICTIONARY => codes = true,
             RLE | BIT_PACKED => {}
-            _ => others = true,
+            other => (codes, others) = (codes || is_dictionary(other), true),
         }
         Ok(())
     })?;
-    Ok(codes && !others)
+    Ok((codes, others))
 }
 
 fn page_counts_prove_codes(thrift: &mut Thrift) -> Result<bool> {

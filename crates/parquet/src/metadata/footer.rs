@@ -6,6 +6,7 @@ use nilas_scan::{Error, Result};
 
 use super::Chunk;
 use super::schema::FileSchema;
+use super::writer::Faults;
 use crate::input::Input;
 use crate::thrift::Thrift;
 
@@ -31,8 +32,7 @@ pub(crate) struct Footer {
     pub(super) bounds: Vec<u8>,
     /// For each leaf column, whether the file declares the order of its bounds.
     pub(super) ordered: Vec<bool>,
-    /// Whether the writer is one that compared decimals' bytes wrongly.
-    pub(super) misorders_decimals: bool,
+    pub(super) faults: Faults,
 }
 
 impl Footer {
@@ -68,7 +68,7 @@ impl Footer {
 
     fn parse(bytes: &[u8], input: &Input) -> Result<Self> {
         let (mut schema, mut groups, mut chunks, mut bounds) = (None, None, Vec::new(), Vec::new());
-        let (mut ordered, mut misorders_decimals, mut claimed_rows) = (Vec::new(), false, 0);
+        let (mut ordered, mut faults, mut claimed_rows) = (Vec::new(), Faults::default(), 0);
         Thrift::new(bytes).fields(|thrift, id| {
             match id {
                 2 => {
@@ -78,7 +78,7 @@ impl Footer {
                 }
                 3 => claimed_rows = thrift.int()?,
                 4 => groups = Some(thrift.list(|thrift| row_group(thrift, &mut chunks, &mut bounds))?),
-                6 => misorders_decimals = is_old_cpp(thrift.binary()?),
+                6 => faults = Faults::of(thrift.binary()?),
                 7 => ordered = thrift.list(|thrift| Ok(thrift.variant()? == TYPE_ORDER))?,
                 _ => {}
             }
@@ -100,7 +100,7 @@ impl Footer {
         }
         chunks.shrink_to_fit();
         bounds.shrink_to_fit();
-        Ok(Self { schema, rows, chunks, bounds, ordered, misorders_decimals })
+        Ok(Self { schema, rows, chunks, bounds, ordered, faults })
     }
 }
 
@@ -113,10 +113,4 @@ fn row_group(thrift: &mut Thrift, chunks: &mut Vec<Chunk>, bounds: &mut Vec<u8>)
         _ => Ok(()),
     })?;
     Ok((rows.ok_or_else(|| Error::damaged("a row group has no row count"))?, chunks.len() - before))
-}
-
-/// The C++ writer ordered decimals stored as bytes wrongly before Arrow 4 (PARQUET-1655).
-fn is_old_cpp(writer: &[u8]) -> bool {
-    writer.starts_with(b"parquet-cpp version")
-        || matches!(writer.strip_prefix(b"parquet-cpp-arrow version "), Some([b'0'..=b'3', b'.', ..]))
 }

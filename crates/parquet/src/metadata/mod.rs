@@ -9,6 +9,7 @@ mod footer;
 pub(crate) mod page_index;
 mod schema;
 mod statistics;
+mod writer;
 
 pub(crate) use chunk::Chunk;
 pub(crate) use footer::Footer;

@@ -83,7 +83,7 @@ impl FileSchema {
     }
 }
 
-/// Views for strings and binaries, and units that lose no value.
+/// Views for strings and binaries, and units wide enough for every date and interval.
 fn our_type(stored: &DataType, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> DataType {
     let mut child =
         |field: &FieldRef| Arc::new(field.as_ref().clone().with_data_type(our_type(field.data_type(), leaves)));

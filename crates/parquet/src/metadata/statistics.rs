@@ -16,7 +16,9 @@ impl Footer {
         }
         let bounds =
             chunk.bounds.clone().map(|range| self.bounds.get(range.clone()?.start as usize..range?.end as usize));
-        self.summarise(column, bounds, chunk.signed_bounds, chunk.null_count, rows)
+        let bounds = if chunk.has_codes && self.faults.dictionary_bounds { [None; 2] } else { bounds };
+        let nulls = chunk.null_count.filter(|_| !self.faults.null_counts);
+        self.summarise(column, bounds, chunk.signed_bounds, nulls, rows)
     }
 
     /// The summary of `rows` rows of a flat column, from their stored bounds and count of NULLs.
@@ -53,7 +55,7 @@ impl Footer {
             (Physical::BYTE_ARRAY, DataType::Utf8View | DataType::BinaryView) | (_, DataType::FixedSizeBinary(_)) => {
                 Value::Bytes(bytes.to_vec())
             }
-            (Physical::FIXED_LEN_BYTE_ARRAY, DataType::Decimal128(..)) if whole && !self.misorders_decimals => {
+            (Physical::FIXED_LEN_BYTE_ARRAY, DataType::Decimal128(..)) if whole && !self.faults.decimal_bounds => {
                 Value::Int(decimal(bytes)?)
             }
             _ => return None,

@@ -9,8 +9,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use header::{DATA_PAGE, DATA_PAGE_V2, Header, Kind};
-use nilas_scan::{Context, Counter, Error, Result};
+use nilas_scan::{Context, Counter, Error, Reservation, Result};
 
+use crate::encoding::{is_delta, is_dictionary};
 use crate::input::Input;
 use crate::metadata::Chunk;
 use crate::thrift::Thrift;
@@ -20,6 +21,12 @@ const HEADER_BYTES: u64 = 256;
 
 /// Up to this size a page's claim is taken as it is; writers' totals for a chunk are not always right.
 const USUAL_PAGE_BYTES: usize = 8 << 20;
+
+/// A few bytes can stand for any number of deltas, which are expanded a page at a time. Writers stay far below this.
+const MAX_DELTA_VALUES: usize = 1 << 24;
+
+/// A delta as an integer, and then in PLAIN form.
+const EXPANDED_VALUE_BYTES: usize = 16;
 
 pub(crate) struct Pages {
     input: Arc<Input>,
@@ -71,6 +78,29 @@ impl Pages {
         Ok(None)
     }
 
+    /// Whether the headers of the remaining pages show every value of the chunk as a dictionary code.
+    pub(crate) fn hold_only_codes(mut self) -> Result<bool> {
+        while let Some(header) = self.next()? {
+            if header.kind != Kind::Dictionary && !is_dictionary(header.encoding) {
+                return Ok(false);
+            }
+        }
+        Ok(self.values_left == 0)
+    }
+
+    /// Counts a page that is large, as stored or once its values are expanded, against the memory limit.
+    pub(crate) fn reserve(&self, header: &Header) -> Result<Option<Reservation>> {
+        if header.uncompressed_bytes > USUAL_PAGE_BYTES && header.uncompressed_bytes as i64 > self.uncompressed_bytes {
+            return Err(Error::damaged("a page claims to be larger than its column chunk"));
+        }
+        let expanded = if is_delta(header.encoding) { header.values } else { 0 };
+        if expanded > MAX_DELTA_VALUES {
+            return Err(Error::unsupported(format!("a delta-encoded page has more than {MAX_DELTA_VALUES} values")));
+        }
+        let size = header.uncompressed_bytes + expanded * EXPANDED_VALUE_BYTES;
+        (size > USUAL_PAGE_BYTES).then(|| self.context().memory.reserve(size, "a Parquet page")).transpose()
+    }
+
     fn read_header(&self) -> Result<Header> {
         let mut len = HEADER_BYTES;
         loop {
@@ -89,16 +119,9 @@ impl Pages {
         }
     }
 
-    /// The bytes of a page, decompressed: its levels, if it has any, and then its values.
+    /// The bytes of a page that [`Pages::reserve`] has allowed, decompressed: any levels, and then its values.
     pub(crate) fn body(&self, header: &Header) -> Result<Vec<u8>> {
         let size = header.uncompressed_bytes;
-        let _counted = match size {
-            ..=USUAL_PAGE_BYTES => None,
-            _ if size as i64 > self.uncompressed_bytes => {
-                return Err(Error::damaged("a page claims to be larger than its column chunk"));
-            }
-            _ => Some(self.context().memory.reserve(size, "a Parquet page")?),
-        };
         let counter = if header.kind == Kind::Dictionary { Counter::DictionariesRead } else { Counter::PagesRead };
         self.context().count(counter, 1);
         self.input.with(header.body.clone(), |stored| {

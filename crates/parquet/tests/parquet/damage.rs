@@ -5,13 +5,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int32Array, StringArray, StructArray};
 use arrow::datatypes::Field;
 use nilas_kernels::RowMask;
-use nilas_scan::{ColumnFilter, ErrorKind, Result, Value, Verdicts};
-use parquet::file::properties::WriterProperties;
+use nilas_scan::{ColumnFilter, Context, Error, ErrorKind, MemoryPool, Reservation, Result, Value, Verdicts};
+use parquet::basic::Encoding;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use crate::masks::{columns, properties};
-use crate::support::{open, read_all, write};
+use crate::support::{open, open_in, read_all, write};
 
 /// A file of 300 rows, whose dictionary page, at offset 4, holds "a", "b" and "c".
 fn three_letters() -> Vec<u8> {
@@ -146,4 +147,36 @@ fn changed_bytes_give_rows_or_an_error_that_names_the_file() {
         }
     }
     assert!(errors > 1000, "{errors}");
+}
+
+#[test]
+fn page_headers_prove_a_whole_dictionary_where_the_footer_does_not() {
+    let entries = |distinct: i32, kinds_of_page: u8| {
+        let properties =
+            WriterProperties::builder().set_statistics_enabled(EnabledStatistics::None).set_write_batch_size(50);
+        let values = Arc::new(Int32Array::from_iter_values((0..100).map(|n| n % distinct)));
+        let bytes = write(vec![("n", values)], properties.set_dictionary_page_size_limit(100).build());
+        // The footer's list of pages by encoding gets a field id that readers do not know.
+        let list = kinds_of_page << 4 | 0xc;
+        let file = open(&patched(&bytes, &[0x29, list, 0x15, 0x04], &[0xd9, list, 0x15, 0x04])).unwrap();
+        file.column(0, 0).unwrap().whole_dictionary(u64::MAX).unwrap().map(|values| values.len())
+    };
+    assert_eq!([entries(7, 2), entries(100, 3)], [Some(7), None]);
+}
+
+#[test]
+fn a_delta_page_counts_its_expanded_size_against_the_memory_limit() {
+    #[derive(Debug)]
+    struct Full;
+    impl MemoryPool for Full {
+        fn reserve(&self, _: usize, purpose: &str) -> Result<Reservation> {
+            Err(Error::memory(format!("no room for {purpose}")))
+        }
+    }
+    let properties =
+        WriterProperties::builder().set_dictionary_enabled(false).set_encoding(Encoding::DELTA_BINARY_PACKED);
+    let zeros = Arc::new(Int32Array::from(vec![0; 600_000]));
+    let bytes = write(vec![("n", zeros)], properties.set_data_page_row_count_limit(usize::MAX).build());
+    let file = open_in(&bytes, &Arc::new(Context { memory: Arc::new(Full), ..Context::default() })).unwrap();
+    assert_eq!(read_all(file.as_ref()).unwrap_err().kind(), ErrorKind::Memory);
 }

@@ -6,6 +6,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -15,6 +16,12 @@ use super::partitions::split_folder;
 use crate::{Error, Result};
 
 const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
+
+/// The first bytes of a Parquet file.
+const MAGIC: [u8; 4] = *b"PAR1";
+
+/// The extensions of files that are still being written, or are copies set aside.
+const UNFINISHED: [&str; 6] = ["tmp", "temp", "inprogress", "_COPYING_", "part", "bak"];
 /// Ends the name of the empty file that Hadoop leaves beside a folder in an object store.
 const FOLDER_MARKER: &str = "_$folder$";
 
@@ -142,9 +149,22 @@ impl Entry {
         self.name.starts_with('.') || self.name.starts_with('_') && !partition || self.name.ends_with(FOLDER_MARKER)
     }
 
-    /// Hive writes its files without an extension.
+    /// Hive writes its files without an extension, and others add their own, so unknown ones are told by their start.
     fn is_data(&self) -> bool {
-        self.name.rsplit_once('.').is_none_or(|(_, end)| EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known)))
+        let is_known = |part: &str| EXTENSIONS.iter().any(|known| part.eq_ignore_ascii_case(known));
+        let has_magic = || {
+            let mut start = [0; MAGIC.len()];
+            self.path.is_file()
+                && fs::File::open(&self.path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+                && start == MAGIC
+        };
+        match self.name.rsplit_once('.') {
+            None => true,
+            Some((_, end)) => {
+                is_known(end)
+                    || !UNFINISHED.iter().any(|unfinished| end.eq_ignore_ascii_case(unfinished)) && has_magic()
+            }
+        }
     }
 }
 

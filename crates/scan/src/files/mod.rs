@@ -15,6 +15,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use partitions::PartitionKey;
 
+use crate::convert::counterpart;
 use crate::{
     Adapter, Binding, Condition, Context, Counter, Error, FileFormat, FileGroup, FileTask, Hidden, Outcome, Ranges,
     Result, Summary, Switch, Table, TableSize,
@@ -199,7 +200,9 @@ impl FileTask for Task {
         let field = self.table.schema.field(column);
         // Most files share the first one's layout. Looking there first also tells repeated names apart.
         let in_place = stored.fields().get(column).filter(|found| found.name() == field.name());
-        let Some((index, found)) = in_place.map(|found| (column, found)).or_else(|| stored.fields().find(field.name()))
+        let Some((index, found)) = in_place
+            .map(|found| (column, found))
+            .or_else(|| counterpart(stored.fields(), self.table.schema.fields(), field.name()))
         else {
             return self.absent_value(field).map(Binding::Constant);
         };

@@ -64,7 +64,7 @@ pub(super) fn merge_by_column(filters: Vec<Filter>) -> Vec<Filter> {
         }
         let columns = set[0].columns.clone();
         let (predicates, conditions) = set.into_iter().map(|filter| (filter.predicate, filter.condition)).unzip();
-        Filter { columns, predicate: Arc::new(AllOf(predicates)), condition: Condition::And(conditions) }
+        Filter { columns, predicate: Arc::new(AllOf(predicates)), condition: Condition::all(conditions) }
     };
     sets.into_iter().map(merge).collect()
 }

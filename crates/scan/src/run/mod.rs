@@ -48,6 +48,8 @@ pub struct Request {
 /// One run of a [`Request`], shared by the threads that carry it out.
 pub struct Scan {
     request: Request,
+    /// The filters as they were before those on one column were merged.
+    unmerged: Vec<Filter>,
     /// The conditions of all filters together.
     condition: Arc<Condition>,
     context: Arc<Context>,
@@ -58,11 +60,12 @@ pub struct Scan {
 impl Scan {
     /// Prepares a scan. Nothing is read until a [`Scanner`] steps.
     pub fn new(mut request: Request, context: Arc<Context>) -> Arc<Self> {
+        let unmerged = request.filters.clone();
         request.filters = conjunction::merge_by_column(request.filters);
         request.runtime = request.runtime.filter(|_| context.on(Switch::RuntimeFilters));
         let condition =
             Arc::new(Condition::And(request.filters.iter().map(|filter| filter.condition.clone()).collect()));
-        Arc::new(Self { request, condition, context, queue: Queue::new(), returned: AtomicUsize::new(0) })
+        Arc::new(Self { request, unmerged, condition, context, queue: Queue::new(), returned: AtomicUsize::new(0) })
     }
 
     /// One thread's part of the scan. Any number of scanners together return each row once.

@@ -13,7 +13,7 @@ use super::file::OpenFile;
 use super::prune::PageIndex;
 use super::stages::{Stage, apply_stages};
 use super::{Scan, prune};
-use crate::{Counter, Error, Filter, Outcome, Result, Switch};
+use crate::{Counter, Error, ErrorKind, Filter, Outcome, Result, Switch};
 
 /// Where few rows pass, a span covers up to this many batches, so that its fixed costs are shared.
 const MAX_SPAN_BATCHES: usize = 8;
@@ -151,7 +151,14 @@ impl RowGroupScan {
             self.columns.clear_deleted_positions(start, &mut mask)?;
             context.count(Counter::PositionDeleted, len - mask.count());
         }
-        apply_stages(&mut self.stages, &mut self.columns, costs, start, &mut mask)?;
+        let mut applied = apply_stages(&mut self.stages, &mut self.columns, costs, start, &mut mask);
+        if applied.as_ref().is_err_and(|error| error.kind() == ErrorKind::Invalid) {
+            // One test of a column may guard another column's test, which guards a second of the first.
+            self.stages.retain(|stage| !stage.is_querys_own());
+            self.stages.extend(scan.unmerged.iter().map(|filter| Stage::filter(filter, 0, Counter::Filtered)));
+            applied = apply_stages(&mut self.stages, &mut self.columns, costs, start, &mut mask);
+        }
+        applied?;
         let rows = mask.count();
         let batches = (len / rows.max(1)).clamp(1, MAX_SPAN_BATCHES);
         self.span_rows = context.batch_rows.saturating_mul(batches).min(self.span_rows.saturating_mul(2));

@@ -11,7 +11,7 @@ use super::conjunction::apply_all;
 use super::costs::Costs;
 use super::file::Input;
 use super::prune::{PageIndex, intersection};
-use crate::{Adapter, Binding, ColumnFilter, Counter, Filter, Outcome, Result, Switch, Verdicts};
+use crate::{Adapter, Binding, ColumnFilter, Counter, ErrorKind, Filter, Outcome, Result, Switch, Verdicts};
 
 /// A dictionary this small is always worth testing, however little else there is to read.
 const SMALL_DICTIONARY_BYTES: u64 = 64 << 10;
@@ -28,6 +28,8 @@ pub(super) struct Stage {
     counter: Counter,
     seen: usize,
     dropped: usize,
+    /// Whether it is a runtime filter that has failed on a value.
+    failed: bool,
     /// The rows that the page index proves to pass.
     proven: Vec<Range<usize>>,
 }
@@ -46,6 +48,7 @@ impl Stage {
             counter,
             seen: 0,
             dropped: 0,
+            failed: false,
             proven: Vec::new(),
         }
     }
@@ -57,6 +60,7 @@ impl Stage {
             counter: Counter::EqualityDeleted,
             seen: 0,
             dropped: 0,
+            failed: false,
             proven: Vec::new(),
         }
     }
@@ -82,13 +86,17 @@ impl Stage {
         around.is_some_and(|proven| proven.start <= rows.start)
     }
 
+    pub(super) fn is_querys_own(&self) -> bool {
+        self.counter == Counter::Filtered
+    }
+
     pub(super) fn is_runtime(&self) -> bool {
         self.counter == Counter::RuntimeFiltered
     }
 
     /// A runtime filter repeats a test that its operator makes anyway, so it must drop most rows.
     fn pays(&self) -> bool {
-        !self.is_runtime() || self.seen < TRIAL_ROWS || self.dropped * 2 > self.seen
+        !self.is_runtime() || !self.failed && (self.seen < TRIAL_ROWS || self.dropped * 2 > self.seen)
     }
 
     /// Whether the column's dictionary proves that no row of the group passes.
@@ -163,7 +171,14 @@ pub(super) fn apply_stages(
             return Ok(());
         }
         let (stage, began) = (&mut stages[index], measured.then(Instant::now));
-        let result = stage.apply(columns, start, mask);
+        let result = match stage.apply(columns, start, mask) {
+            // Its operator would meet the failing value only in rows that get that far.
+            Err(error) if error.kind() == ErrorKind::Invalid && stage.is_runtime() => {
+                stage.failed = true;
+                Ok(())
+            }
+            result => result,
+        };
         let dropped = rows - mask.count();
         (stage.seen, stage.dropped, rows) = (stage.seen + rows, stage.dropped + dropped, rows - dropped);
         columns.context.count(stage.counter, dropped);
