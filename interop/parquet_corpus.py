@@ -14,7 +14,8 @@ from values import check_rows
 def check(nilas: str, path: Path) -> str | None:
     """What is wrong with nilas's reading of one file, if anything."""
     try:
-        expected = pq.ParquetFile(path).read()
+        # In nanoseconds, its default, pyarrow wraps INT96 values beyond the year 2262.
+        expected = pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
     except (pa.ArrowException, OSError) as error:
         return f"no reference, since pyarrow cannot read it: {error}"
     try:
