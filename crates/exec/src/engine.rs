@@ -17,6 +17,7 @@ use crate::in_subquery::ThreeValuedIn;
 use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::metadata_count::CountFromMetadata;
 use crate::order::{KeepBuildSides, OrderingPlanner};
+use crate::pushdown::IfNamesAreClear;
 use crate::ranges::DeclaredRanges;
 use crate::scan::{ScanProvider, external};
 use crate::settings::Settings;
@@ -43,6 +44,9 @@ impl Engine {
         let mut rules = PhysicalOptimizer::new().rules;
         for rule in rules.iter_mut().filter(|rule| rule.name() == "join_selection") {
             *rule = Arc::new(KeepBuildSides);
+        }
+        for rule in rules.iter_mut().filter(|rule| rule.name().starts_with("FilterPushdown")) {
+            *rule = Arc::new(IfNamesAreClear(rule.clone()));
         }
         let mut insert_before = |stock: &str, rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>| {
             rules.insert(rules.iter().position(|rule| rule.name() == stock).unwrap_or(rules.len()), rule);

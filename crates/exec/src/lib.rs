@@ -8,6 +8,7 @@ mod in_subquery;
 mod join;
 mod metadata_count;
 mod order;
+mod pushdown;
 mod ranges;
 mod repairs;
 mod scan;

@@ -119,3 +119,18 @@ fn forty_relations_are_joined_without_a_cross_product() {
     assert_eq!(db.rows(&sql), ["100"]);
     assert!(!explain(&db, &Mode::default(), &sql).contains("Cross"));
 }
+
+#[test]
+fn a_runtime_filter_finds_its_column_among_others_of_the_same_name() {
+    let folder = Folder::new();
+    let db = star(&folder);
+    let pairs = "FROM shops a JOIN shops b ON a.shop + 100 = b.shop";
+    let exists = "EXISTS (SELECT 1 FROM items WHERE item = b.shop AND item % 1000 = 107 AND item <> c.shop)";
+    let semi = format!("SELECT a.shop, b.shop {pairs} JOIN shops c ON c.shop = a.shop + b.shop WHERE {exists}");
+    let top = format!("SELECT b.shop, a.shop {pairs} JOIN t ON t.id = a.shop ORDER BY 1 DESC LIMIT 1");
+    let stock = Mode::default().batch_rows(10).off("hash_join");
+    for mode in [Mode::default().batch_rows(10), stock.clone(), stock.off("join_order")] {
+        assert_eq!(db.rows_in(&mode, &semi), ["7|107"], "{mode:?}");
+        assert_eq!(db.rows_in(&mode, &top), ["199|99"], "{mode:?}");
+    }
+}

@@ -139,6 +139,7 @@ fn random_joins_of_every_type_keep_their_rows() {
         let folder = Folder::new();
         let db = tables(&folder, random);
         let on = Mode::default().threads(pick(random, &[1, 3])).batch_rows(pick(random, &[10, 1_000]));
+        let on = if random.random_bool(0.3) { on.off("hash_join") } else { on };
         for _ in 0..12 {
             let sql = Writer { random, aliases: 0 }.query();
             let expected = db.rows_in(&Mode::default().all_off(), &sql);
@@ -166,7 +167,8 @@ fn the_order_of_a_from_list_leaves_no_trace() {
             }
             aliases.push(alias);
         }
-        conditions.push("r1.a <> r3.b".to_owned());
+        // Not on a key: DataFusion copies such a condition to the keys that it equals, as far as the order lets it.
+        conditions.push("r1.s <= r3.s".to_owned());
         let mut sql = || {
             from.shuffle(random);
             conditions.shuffle(random);
