@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from numpy.random import Generator
 from numpy.typing import NDArray
 from pyiceberg.schema import Schema
-from pyiceberg.types import DateType, IntegerType, LongType, NestedField, StringType
+from pyiceberg.types import DateType, IntegerType, LongType, NestedField, StringType, TimestampType
 
 import iceberg_files as files
 import tpch_kit
@@ -255,6 +255,40 @@ def joins(root: Path, shrink: int) -> list[Query]:
     return [Query(name, tables, sql) for name, sql in queries.items()]
 
 
+def rollups(root: Path, shrink: int) -> list[Query]:
+    """32M readings, four an hour, in order of sensor and time. The files end on whole hours, within a sensor."""
+    sensors, a_sensor, an_hour = max(4_000 // shrink, 2), 8_000, 4
+    a_file = (333_337 // shrink) * an_hour
+    schema = Schema(
+        NestedField(1, "sensor", IntegerType()),
+        NestedField(2, "ts", TimestampType()),
+        NestedField(3, "reading", IntegerType()),
+    )
+
+    def write(path: Path) -> None:
+        rng, table, data = np.random.default_rng(SEED), Table(path, schema), []
+        for first in range(0, sensors * a_sensor, a_file):
+            sensor, step = np.divmod(np.arange(first, min(first + a_file, sensors * a_sensor)), a_sensor)
+            seconds = step * (3600 // an_hour) + rng.integers(60, size=len(step))
+            readings = {
+                "sensor": sensor.astype(np.int32),
+                "ts": np.datetime64("2026-01-01", "us") + seconds.astype("timedelta64[s]"),
+                "reading": rng.integers(1000, size=len(step), dtype=np.int32),
+            }
+            data.append(files.data(table, pa.table(readings)))
+        table.commit(data)
+        table.publish()
+
+    table = once(root / "readings", write)
+    keys = {
+        "sensor and hour": "sensor, date_trunc('hour', ts)",
+        "sensor and day": "sensor, date_trunc('day', ts)",
+        "hour alone": "date_trunc('hour', ts)",
+    }
+    sql = "SELECT count(*), max(total) FROM (SELECT sum(reading) AS total FROM t GROUP BY {}) AS totals"
+    return [Query(name, table, sql.format(key)) for name, key in keys.items()]
+
+
 def tpch(root: Path, shrink: int) -> list[Query]:
     """The 22 queries of TPC-H on Parquet, at scale factor 10. This is no audited TPC-H result."""
     scale = 10 / shrink
@@ -267,5 +301,5 @@ def tpch(root: Path, shrink: int) -> list[Query]:
 
 # Each takes its folder, and a number to divide its size by.
 RACES: dict[str, Callable[[Path, int], list[Query]]] = {
-    suite.__name__: suite for suite in (deletes, upserts, dictionary, planning, joins, tpch)
+    suite.__name__: suite for suite in (deletes, upserts, dictionary, planning, joins, rollups, tpch)
 }

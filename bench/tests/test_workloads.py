@@ -31,6 +31,14 @@ def test_the_scale_query_is_ruled_out_by_bounds_alone(tmp_path):
     assert len(list(table.scan("id = 249999").plan_files())) == 1
 
 
+def test_readings_have_four_rows_an_hour_and_files_that_share_a_sensor(tmp_path):
+    table = load(workloads.rollups(tmp_path, SHRINK)[0])
+    rows = table.scan().to_arrow()
+    hours = rows.append_column("hour", pc.floor_temporal(rows["ts"], unit="hour")).group_by(["sensor", "hour"])
+    assert hours.aggregate([("reading", "count")])["reading_count"].to_pylist() == [4] * 8000
+    assert len(list(table.scan("sensor = 0").plan_files())) == 7
+
+
 def test_data_is_written_again_only_after_an_unfinished_attempt(tmp_path):
     def interrupted(path):
         (path / "partial").mkdir(parents=True)

@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+mod arithmetic;
 mod groups;
 mod hash;
 mod isa;
@@ -17,6 +18,7 @@ mod reduce;
 mod select;
 mod views;
 
+pub use arithmetic::{floor_to, narrow_decimals};
 pub use groups::{GroupCounts, GroupShortcuts, Grouper, StringIds, bounds};
 pub use hash::{HashBuffer, NULL_HASH, Seed};
 pub use isa::Isa;

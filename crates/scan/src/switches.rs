@@ -46,6 +46,8 @@ switches! {
     VectorAggregates = "vector_aggregates": "Compute ungrouped sums, minima and maxima of integers with vector code.",
     HashAggregates = "hash_aggregates": "Group rows with our own operator, which needs no repartition.",
     RangeAggregates = "range_aggregates": "Finish groups without a merge where the table's layout proves that they cannot meet.",
+    QuickArithmetic = "quick_arithmetic": "Compute the decimals and time bins of aggregates in 64 bits where they fit.",
+    GroupTallies = "group_tallies": "Count and sum each batch of few groups before the accumulators see it.",
     KeyArrays = "key_arrays": "Group keys of a small domain by an array, without hashing.",
     KeyRuns = "key_runs": "Look up a run of equal keys once, and ascending keys not at all.",
 }

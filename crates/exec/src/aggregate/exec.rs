@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use datafusion::common::config::ConfigOptions;
@@ -87,9 +88,13 @@ impl DisplayAs for GroupByExec {
         let calls: Vec<_> =
             self.spec.calls.iter().map(|call| call.function.human_display().unwrap_or(call.function.name())).collect();
         let (keys, calls) = (keys.join(", "), calls.join(", "));
-        match format {
-            DisplayFormatType::TreeRender => write!(out, "keys=[{keys}]\naggregates=[{calls}]"),
-            _ => write!(out, "{}: keys=[{keys}], aggregates=[{calls}]{}", self.name(), self.report),
+        if format == DisplayFormatType::TreeRender {
+            return write!(out, "keys=[{keys}]\naggregates=[{calls}]");
+        }
+        write!(out, "{}: keys=[{keys}], aggregates=[{calls}]", self.name())?;
+        match self.spec.computed.load(Relaxed) {
+            0 => write!(out, "{}", self.report),
+            values => write!(out, ", values_computed={values}{}", self.report),
         }
     }
 }

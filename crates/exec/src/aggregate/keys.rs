@@ -156,10 +156,10 @@ impl Strings {
             self.entries.resize(dictionary.len(), UNSEEN);
         }
         let look_up = |entries: &[i64]| {
-            let mut all = 0;
             // A NULL's code may be anything.
-            let numbers = codes.iter().map(|&code| entries.get(code as usize).copied().unwrap_or(0));
-            (numbers.inspect(|number| all |= number).collect::<Vec<_>>(), all == UNSEEN)
+            let numbers: Vec<_> = codes.iter().map(|&code| entries.get(code as usize).copied().unwrap_or(0)).collect();
+            let all = numbers.iter().fold(0, |all, number| all | number);
+            (numbers, all == UNSEEN)
         };
         let (numbers, any_unseen) = look_up(&self.entries);
         if !any_unseen {

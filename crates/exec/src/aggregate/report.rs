@@ -15,6 +15,7 @@ pub(super) struct Facts {
     pub(super) rows: GroupCounts,
     /// Values that vector code reduced, once an aggregate without keys has run.
     pub(super) vectorised: Option<usize>,
+    pub(super) tallied: usize,
     pub(super) groups_finished_early: usize,
     pub(super) ranges_given_up: usize,
     pub(super) states_merged: usize,
@@ -34,6 +35,7 @@ impl fmt::Display for Report {
             merge,
             rows,
             vectorised,
+            tallied,
             groups_finished_early,
             ranges_given_up,
             states_merged,
@@ -53,6 +55,7 @@ impl fmt::Display for Report {
             }
         }
         write!(out, "\n    | keys:       keys_by_run={by_run} keys_by_array={by_array} keys_by_hash={by_hash}")?;
+        write!(out, "\n    | values:     values_tallied={tallied}")?;
         write!(out, "\n    | groups:     finished_in_range={groups_finished_early} states_merged={states_merged}")?;
         write!(out, "\n    | memory:     spills={spills} bytes_spilled={bytes_spilled}")
     }

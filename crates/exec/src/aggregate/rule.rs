@@ -29,8 +29,11 @@ impl PhysicalOptimizerRule for OwnAggregates {
             let Some(first) = covered(node.as_ref(), switches) else {
                 return Ok(Transformed::no(node));
             };
-            let spec = Spec::new(first, node.schema(), switches)?;
+            let mut spec = Spec::new(first, node.schema(), switches)?;
             let mut input = first.input().clone();
+            if switches.on(Switch::QuickArithmetic) {
+                input = spec.quicken(input)?;
+            }
             if switches.on(Switch::DictionaryKeys) {
                 input = codes::for_keys(input, &spec)?;
             }

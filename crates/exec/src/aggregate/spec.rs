@@ -1,6 +1,7 @@
 //! What an aggregate computes, and the evaluation of its keys and arguments on a batch.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::FilterBuilder;
@@ -11,8 +12,13 @@ use datafusion::logical_expr::GroupsAccumulator;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_expr::{GroupsAccumulatorAdapter, PhysicalExpr};
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
-use nilas_scan::Switches;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+use nilas_scan::{Switch, Switches};
+
+use super::quick::quicken;
+use super::tally;
 
 #[derive(Debug)]
 pub(super) struct Spec {
@@ -23,6 +29,8 @@ pub(super) struct Spec {
     /// The keys, and then the state of each call: a group that is still to be merged.
     pub(super) state_schema: SchemaRef,
     pub(super) switches: Switches,
+    /// The values that quick forms of expressions have computed.
+    pub(super) computed: Arc<AtomicUsize>,
 }
 
 /// One call of an aggregate function.
@@ -32,6 +40,7 @@ pub(super) struct Call {
     pub(super) arguments: Vec<Arc<dyn PhysicalExpr>>,
     pub(super) filter: Option<Arc<dyn PhysicalExpr>>,
     pub(super) state_columns: usize,
+    pub(super) tallied: Option<tally::State>,
 }
 
 impl Spec {
@@ -40,10 +49,36 @@ impl Spec {
         let (mut calls, mut states) = (Vec::new(), schema.fields()[..keys.len()].to_vec());
         for (function, filter) in partial.aggr_expr().iter().cloned().zip(partial.filter_expr().iter().cloned()) {
             let state = function.state_fields()?;
-            calls.push(Call { arguments: function.expressions(), function, filter, state_columns: state.len() });
+            let tallied = tally::State::of(&function, &state).filter(|_| switches.on(Switch::GroupTallies));
+            calls.push(Call {
+                arguments: function.expressions(),
+                function,
+                filter,
+                state_columns: state.len(),
+                tallied,
+            });
             states.extend(state.iter().map(|field| Arc::new(Field::clone(field).with_nullable(true))));
         }
-        Ok(Self { keys, calls, schema, state_schema: Arc::new(Schema::new(states)), switches })
+        Ok(Self {
+            keys,
+            calls,
+            schema,
+            state_schema: Arc::new(Schema::new(states)),
+            switches,
+            computed: Arc::default(),
+        })
+    }
+
+    /// Puts quick forms in the keys and arguments, and in the projection that `input` may be.
+    pub(super) fn quicken(&mut self, input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+        for expression in self.keys.iter_mut().chain(self.calls.iter_mut().flat_map(|call| &mut call.arguments)) {
+            *expression = quicken(expression, &input.schema(), &self.computed)?;
+        }
+        let Some(projection) = input.downcast_ref::<ProjectionExec>() else { return Ok(input) };
+        let below = projection.input();
+        let quick = |it: &ProjectionExpr| Ok((quicken(&it.expr, &below.schema(), &self.computed)?, it.alias.clone()));
+        let expressions = projection.expr().iter().map(quick).collect::<Result<Vec<_>>>()?;
+        Ok(Arc::new(ProjectionExec::try_new(expressions, below.clone())?))
     }
 
     pub(super) fn key_fields(&self) -> &[FieldRef] {

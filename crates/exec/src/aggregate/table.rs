@@ -9,6 +9,7 @@ use nilas_scan::Switch;
 use super::keys::Keys;
 use super::run::Run;
 use super::spec::{Call, Inputs, Spec};
+use super::tally::Tally;
 
 /// Group numbers have 31 bits, and one more batch must still fit.
 const MAX_GROUPS: usize = 1 << 30;
@@ -19,6 +20,7 @@ pub(super) struct Table {
     accumulators: Vec<Box<dyn GroupsAccumulator>>,
     /// The group of each row of the latest batch.
     groups: Vec<usize>,
+    tallied: usize,
 }
 
 impl Table {
@@ -38,6 +40,7 @@ impl Table {
             grouper: grouper(Isa::best(), GroupShortcuts { arrays, runs }),
             accumulators: spec.calls.iter().map(Call::accumulator).collect::<Result<_>>()?,
             groups: Vec::new(),
+            tallied: 0,
         })
     }
 
@@ -55,10 +58,26 @@ impl Table {
         self.grouper.len() >= MAX_GROUPS
     }
 
-    pub(super) fn update(&mut self, inputs: &Inputs) -> Result<()> {
+    pub(super) fn expect(&mut self, groups: usize) {
+        self.grouper.expect(groups);
+    }
+
+    pub(super) fn update(&mut self, spec: &Spec, inputs: &Inputs) -> Result<()> {
         self.assign(&inputs.keys)?;
-        for (accumulator, (arguments, filter)) in self.accumulators.iter_mut().zip(&inputs.calls) {
-            accumulator.update_batch(arguments, &self.groups, filter.as_ref(), self.grouper.len())?;
+        let all = self.grouper.len();
+        let mut tally =
+            spec.calls.iter().any(|call| call.tallied.is_some()).then(|| Tally::new(&self.groups, all)).flatten();
+        for ((accumulator, call), (arguments, filter)) in
+            self.accumulators.iter_mut().zip(&spec.calls).zip(&inputs.calls)
+        {
+            if let (Some(tally), Some(state)) = (&mut tally, &call.tallied)
+                && let Some(states) = tally.states(state, arguments, filter.as_ref())
+            {
+                self.tallied += self.groups.len();
+                accumulator.merge_batch(&states, &tally.present, all)?;
+            } else {
+                accumulator.update_batch(arguments, &self.groups, filter.as_ref(), all)?;
+            }
         }
         Ok(())
     }
@@ -97,6 +116,7 @@ impl Table {
         }
         let counts = self.grouper.counts();
         run.report.note(|facts| {
+            facts.tallied += self.tallied;
             facts.rows.by_array += counts.by_array;
             facts.rows.by_run += counts.by_run;
             facts.rows.by_hash += counts.by_hash;

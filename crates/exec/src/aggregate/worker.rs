@@ -43,6 +43,8 @@ pub(super) struct Worker {
     run: Arc<Run>,
     partition: usize,
     evaluator: Evaluator,
+    /// The groups of the last range that this thread finished.
+    last_groups: usize,
     /// Groups that other threads may have too.
     pub(super) shared: Table,
     /// The tables, this one included, that are still to make no lookups.
@@ -59,6 +61,7 @@ impl Worker {
             partition,
             evaluator: Evaluator::default(),
             shared: Table::new(&run.spec)?,
+            last_groups: 0,
             without_lookups: 0,
             is_whole: true,
             exchange: Exchange::new(seed),
@@ -88,6 +91,8 @@ impl Worker {
     async fn read(&mut self, mut input: SendableRecordBatchStream, interior: Option<&Interior>) -> Result<()> {
         let run = self.run.clone();
         let mut own = interior.map(|_| Table::new(&run.spec)).transpose()?;
+        // Ranges tend to be alike.
+        own.iter_mut().for_each(|own| own.expect(self.last_groups + self.last_groups / 8));
         while let Some(batch) = input.try_next().await? {
             if batch.num_rows() == 0 {
                 continue;
@@ -95,10 +100,10 @@ impl Worker {
             let _timer = run.time.timer();
             let inputs = self.evaluator.inputs(&run.spec, &batch)?;
             match own.as_mut().zip(interior).map(|(own, interior)| (own, interior.rows(&inputs.keys))) {
-                Some((own, None)) => own.update(&inputs)?,
+                Some((own, None)) => own.update(&run.spec, &inputs)?,
                 Some((own, Some(inside))) if inside.count_set_bits() != 0 => {
                     self.share(&inputs.filter(&BooleanArray::new(!&inside, None))?)?;
-                    own.update(&inputs.filter(&BooleanArray::new(inside, None))?)?;
+                    own.update(&run.spec, &inputs.filter(&BooleanArray::new(inside, None))?)?;
                 }
                 _ => self.share(&inputs)?,
             }
@@ -108,7 +113,8 @@ impl Worker {
             }
         }
         if let Some(own) = own {
-            run.report.note(|facts| facts.groups_finished_early += own.grouper().len());
+            self.last_groups = own.grouper().len();
+            run.report.note(|facts| facts.groups_finished_early += self.last_groups);
             run.emit(run.timed(|| own.into_results(&run))?).await?;
             self.fit(0)?;
         }
@@ -118,13 +124,13 @@ impl Worker {
     /// Leaves a range that has outgrown its memory to the merge, which can spill.
     fn give_up(&mut self, own: Table) -> Result<()> {
         self.run.report.note(|facts| facts.ranges_given_up += 1);
-        self.is_whole = false;
+        (self.is_whole, self.last_groups) = (false, 0);
         self.exchange.add(&self.run, own.into_states(&self.run)?)?;
         self.fit(0).map(drop)
     }
 
     fn share(&mut self, inputs: &Inputs) -> Result<()> {
-        self.shared.update(inputs)?;
+        self.shared.update(&self.run.spec, inputs)?;
         let grouper = self.shared.grouper();
         let (groups, counts) = (grouper.len(), grouper.counts());
         if groups < CACHED_GROUPS {

@@ -11,6 +11,7 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 
 use super::monotone::Step;
+use crate::aggregate::Quick;
 use crate::scan::ScanExec;
 
 /// A key that is a column of the table, or a function of one that never decreases.
@@ -45,6 +46,9 @@ pub(super) fn source(input: &dyn ExecutionPlan) -> Option<&ScanExec> {
 pub(super) fn trace(key: usize, expression: &Arc<dyn PhysicalExpr>, input: &dyn ExecutionPlan) -> Option<Traced> {
     let (mut node, mut expression, mut steps) = (input, expression.clone(), Vec::new());
     loop {
+        if let Some(quick) = expression.downcast_ref::<Quick>() {
+            expression = quick.original.clone();
+        }
         let schema = node.schema();
         let Some(index) = expression.downcast_ref::<Column>().map(Column::index) else {
             let (step, operand) = Step::of(&expression, &schema)?;

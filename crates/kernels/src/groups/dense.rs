@@ -97,16 +97,16 @@ impl Dense {
         })
     }
 
-    /// Appends the group of each row that was last located, and adds new keys to `keys`.
-    pub(super) fn assign(&mut self, words: &[&[i64]], keys: &mut [Vec<i64>], groups: &mut Vec<usize>) {
+    /// Sets the group of each row that was last located, and adds new keys to `keys`.
+    pub(super) fn assign(&mut self, words: &[&[i64]], keys: &mut [Vec<i64>], groups: &mut [usize]) {
         // This pass has no branch, so its cache misses overlap.
         let (cells, mut any) = (self.cells.as_mut_slice(), 0);
         let last = cells.len() - 1;
-        groups.extend(self.places.iter().map(|&place| {
-            let group = cells[place as usize & last];
-            any |= group;
-            group as usize
-        }));
+        for (group, &place) in groups.iter_mut().zip(&self.places) {
+            let found = cells[place as usize & last];
+            any |= found;
+            *group = found as usize;
+        }
         if any != VACANT {
             return;
         }

@@ -54,6 +54,7 @@ pub struct Grouper {
     shortcuts: GroupShortcuts,
     /// For each word of the key, its value in each group.
     keys: Vec<Vec<i64>>,
+    expected: usize,
     index: Index,
     counts: GroupCounts,
     runs: Runs,
@@ -64,13 +65,29 @@ pub struct Grouper {
 impl Grouper {
     /// A grouper without groups.
     pub fn new(isa: Isa, shortcuts: GroupShortcuts) -> Self {
-        let (keys, counts, runs, run_groups, hashes) = Default::default();
-        Self { isa, seed: Seed::random(), shortcuts, keys, index: Index::Ascending, counts, runs, run_groups, hashes }
+        let (keys, expected, counts, runs, run_groups, hashes) = Default::default();
+        Self {
+            isa,
+            seed: Seed::random(),
+            shortcuts,
+            keys,
+            expected,
+            index: Index::Ascending,
+            counts,
+            runs,
+            run_groups,
+            hashes,
+        }
     }
 
     /// A grouper that only joins equal neighbours, for keys that seldom come again.
     pub fn without_lookups(isa: Isa, shortcuts: GroupShortcuts) -> Self {
         Self { index: Index::Never, ..Self::new(isa, shortcuts) }
+    }
+
+    /// Expects about `groups` groups, so that their keys need not be copied as they grow.
+    pub fn expect(&mut self, groups: usize) {
+        self.expected = groups;
     }
 
     /// The number of groups.
@@ -113,13 +130,14 @@ impl Grouper {
     /// A call may bring more words than those before it. They count as zero in the earlier keys.
     pub fn assign(&mut self, words: &[&[i64]], groups: &mut Vec<usize>) {
         assert!(words.len() >= self.keys.len().max(1) && words.iter().all(|word| word.len() == words[0].len()));
-        groups.clear();
         let rows = words[0].len();
+        groups.resize(rows, 0);
         if rows == 0 {
             return;
         }
         if words.len() > self.keys.len() {
             self.keys.resize(words.len(), vec![0; self.len()]);
+            self.keys.iter_mut().for_each(|keys| keys.reserve(self.expected.saturating_sub(keys.len())));
             if matches!(self.index, Index::Dense(_) | Index::Hashed(..)) {
                 self.rebuild(words);
             }
@@ -146,8 +164,9 @@ impl Grouper {
                 self.counts.by_hash += groups.len();
             };
             if self.shortcuts.runs && self.runs.count(self.isa, words) <= rows / 2 {
-                probe(&self.runs.heads(words), &mut self.run_groups);
-                groups.extend(self.runs.of_rows().iter().map(|&run| self.run_groups[run as usize]));
+                probe(&self.runs.heads(self.isa, words), &mut self.run_groups);
+                let run_groups = self.run_groups.as_slice();
+                self.runs.spread(groups, |run| run_groups[run]);
                 self.counts.by_run += rows - self.run_groups.len();
             } else {
                 probe(words, groups);
@@ -161,7 +180,7 @@ impl Grouper {
             return false;
         }
         self.runs.count(self.isa, words);
-        let heads = self.runs.heads(words);
+        let heads = self.runs.heads(self.isa, words);
         let order = self.keys.iter().map(|word| word.last()).cmp(heads.iter().map(|word| word.first()));
         if matches!(self.index, Index::Ascending) && (order.is_gt() || !runs::ascend(self.isa, &heads)) {
             return false;
@@ -169,7 +188,7 @@ impl Grouper {
         let continued = usize::from(order.is_eq());
         let first = self.keys[0].len() - continued;
         self.keys.iter_mut().zip(heads).for_each(|(keys, heads)| keys.extend_from_slice(&heads[continued..]));
-        groups.extend(self.runs.of_rows().iter().map(|&run| first + run as usize));
+        self.runs.spread(groups, |run| first + run);
         true
     }
 
@@ -218,7 +237,6 @@ fn assign_by_hash(slots: &mut Slots, hashes: &[u64], words: &[&[i64]], keys: &mu
         }
     }
     slots.reserve(hashes.len());
-    groups.clear();
     groups.resize(hashes.len(), 0);
     match words.len() {
         1 => of_width::<1>(slots, hashes, words, keys, groups),

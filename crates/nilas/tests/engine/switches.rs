@@ -52,6 +52,12 @@ const CASES: &[[&str; 4]] = &[
     ],
     ["hash_aggregates", "SELECT count(*) FROM (SELECT DISTINCT scattered * 100003 FROM t)", "3857", "keys_by_hash"],
     ["range_aggregates", "SELECT count(*) FROM (SELECT DISTINCT zone, even FROM t)", "40", "finished_in_range"],
+    [
+        "quick_arithmetic",
+        "SELECT max(CAST(n AS DECIMAL(9, 1)) * CAST(zone AS DECIMAL(9, 0))) FROM t",
+        "11997.0",
+        "values_computed",
+    ],
     ["key_arrays", "SELECT count(*) FROM (SELECT DISTINCT even FROM t)", "10", "keys_by_array"],
     ["key_runs", "SELECT count(*) FROM (SELECT DISTINCT n / 10 FROM t)", "400", "keys_by_run"],
     ["dictionary_keys", "SELECT word, count(*) FROM t GROUP BY word", "same|3857", "codes_returned"],
@@ -67,6 +73,8 @@ fn every_switch_has_a_case() {
     names.retain(|name| !CASES.iter().any(|case| case[0] == *name));
     // Their marks are words in the plan, which the tests in `join_order` look for.
     names.retain(|name| !["join_order", "shared_groups"].contains(name));
+    // It needs larger batches than these, and is tested in `aggregates`.
+    names.retain(|name| *name != "group_tallies");
     assert!(names.is_empty(), "no case for {names:?}");
 }
 

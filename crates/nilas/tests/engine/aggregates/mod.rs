@@ -3,6 +3,7 @@
 mod declared;
 mod derived;
 mod operator;
+mod quick;
 
 use crate::support::{Db, Mode, assert_same_rows};
 

@@ -83,6 +83,21 @@ fn random_aggregates_give_the_stock_answer() {
 }
 
 #[test]
+fn tallies_of_few_groups_give_the_stock_answer() {
+    let folder = Folder::new();
+    let db = table(&folder, 10_015);
+    let calls = "count(*), count(late), sum(late), sum(n), sum(n * 900000000000000), sum(n) FILTER (WHERE few > 3), \
+        sum(d), avg(d), avg(n), sum(DISTINCT d), avg(CAST(n + 1 AS DECIMAL(30, 1)))";
+    for keys in ["word, few", "n / 150", "n / 1000 % 3"] {
+        let rows = "SELECT *, CAST(n - 5000 AS DECIMAL(12, 2)) AS d FROM t";
+        let sql = format!("SELECT {keys}, {calls} FROM ({rows}) GROUP BY {keys}");
+        agrees(&db, &sql, &[Mode::default(), Mode::default().threads(3)]);
+        assert!(db.funnel(&sql)["values_tallied"] > 10_000, "{sql}");
+        assert_eq!(db.funnel_in(&Mode::default().off("group_tallies"), &sql)["values_tallied"], 0);
+    }
+}
+
+#[test]
 fn spilling_changes_no_answer() {
     let folder = Folder::new();
     let db = table(&folder, 12_000);
