@@ -16,6 +16,9 @@ use super::spec::Spec;
 use super::{codes, keys};
 use crate::settings::switches;
 
+/// Each string key that is not codes takes a hash table of its own. With more, DataFusion's single table is faster.
+const MAX_DECODED_STRINGS: usize = 2;
+
 /// It runs before distribution is enforced, so that no repartition is planned for the pair.
 #[derive(Debug)]
 pub(crate) struct OwnAggregates;
@@ -36,6 +39,11 @@ impl PhysicalOptimizerRule for OwnAggregates {
             }
             if switches.on(Switch::DictionaryKeys) {
                 input = codes::for_keys(input, &spec)?;
+            }
+            let schema = input.schema();
+            let strings = spec.keys.iter().filter(|key| key.data_type(&schema).is_ok_and(|it| it.is_string()));
+            if strings.count() > MAX_DECODED_STRINGS {
+                return Ok(Transformed::no(node));
             }
             Ok(Transformed::yes(Arc::new(GroupByExec::new(Arc::new(spec), input)) as _))
         })

@@ -178,6 +178,7 @@ fn the_plan_shows_whose_aggregate_runs() {
         "SELECT count(*) FROM (SELECT DISTINCT few FROM t LIMIT 2)",
         "SELECT few, count(*) FROM t GROUP BY ROLLUP (few)",
         "SELECT few, array_agg(n ORDER BY n) FROM t GROUP BY few",
+        "SELECT upper(word), lower(word), upper(text), count(*) FROM t GROUP BY ALL",
         "SELECT [few], count(*) FROM t GROUP BY 1",
     ] {
         assert!(db.funnel_in(&mode, sql).plan.contains("AggregateExec"), "{sql}");

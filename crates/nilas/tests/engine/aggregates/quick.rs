@@ -32,7 +32,7 @@ fn decimal_arithmetic_gives_the_stock_answer_or_the_stock_error() {
                 assert!(db.run(&mode, &sql).unwrap_err().contains("verflow"), "{sql}");
             } else {
                 agrees(&db, &sql, std::slice::from_ref(&mode));
-                computed += db.funnel_in(&mode, &sql)["values_computed"];
+                computed += usize::from(db.funnel_in(&mode, &sql).plan.contains("values_computed="));
             }
         }
     });

@@ -22,9 +22,9 @@ pub const NO_ROWS: [&str; 0] = [];
 /// More threads than one, and than most tables here have row groups.
 const THREADS: usize = 3;
 
-const OPERATOR_COUNTERS: &str = "direct_tables membership_elided keys_by_run keys_by_array keys_by_hash finished_in_range states_merged spills values_tallied values_vectorised";
-const AGGREGATE_COUNTERS: &str =
-    "keys_by_run keys_by_array keys_by_hash finished_in_range states_merged spills values_vectorised values_computed";
+const OPERATOR_COUNTERS: &str = "direct_tables membership_elided \
+    keys_by_run keys_by_array keys_by_hash finished_in_range \
+    states_merged spills values_computed values_tallied values_vectorised";
 
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(THREADS).enable_all().build().unwrap());
