@@ -22,6 +22,10 @@ use crate::ranges::DeclaredRanges;
 use crate::scan::{ScanProvider, external};
 use crate::settings::Settings;
 
+/// Marks the configuration of a session that has a memory limit.
+#[derive(Debug)]
+pub struct LimitedMemory;
+
 /// What the statements of one session share: its metadata cache.
 #[derive(Debug, Default)]
 pub struct Engine {
@@ -52,7 +56,10 @@ impl Engine {
             rules.insert(rules.iter().position(|rule| rule.name() == stock).unwrap_or(rules.len()), rule);
         };
         insert_before("aggregate_statistics", Arc::new(CountFromMetadata));
-        insert_before("EnsureRequirements", Arc::new(UseOurJoin));
+        insert_before(
+            "EnsureRequirements",
+            Arc::new(UseOurJoin { memory_is_limited: config.get_extension::<LimitedMemory>().is_some() }),
+        );
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
         SessionStateBuilder::new()

@@ -14,7 +14,7 @@ mod repairs;
 mod scan;
 mod settings;
 
-pub use engine::{Engine, OpenTable};
+pub use engine::{Engine, LimitedMemory, OpenTable};
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden};
 pub use ranges::{DeclaredKey, DeclaredRanges};
 pub use scan::progress;

@@ -83,6 +83,7 @@ impl Settings {
             runtime = runtime.with_memory_pool(Arc::new(Pool::new(limit, threads)));
             let merge = &mut values.execution.sort_spill_reservation_bytes;
             *merge = (*merge).min(limit / MERGE_SHARE / threads);
+            config.set_extension(Arc::new(nilas_exec::LimitedMemory));
         }
 
         let schemas = MemoryCatalogProvider::new();

@@ -134,7 +134,18 @@ pub(super) struct Evaluator {
 impl Evaluator {
     pub(super) fn inputs(&mut self, spec: &Spec, batch: &RecordBatch) -> Result<Inputs> {
         let keys = self.all(&spec.keys, batch)?;
-        let calls = spec.calls.iter().map(|call| Ok((self.all(&call.arguments, batch)?, call.kept(batch)?)));
+        let calls = spec.calls.iter().map(|call| {
+            let kept = call.kept(batch)?;
+            // An argument must not fail on a row that its FILTER leaves out.
+            let arguments = self.all(&call.arguments, batch).or_else(|error| {
+                let kept = kept.as_ref().ok_or(error)?;
+                let only_kept = |argument: &Arc<dyn PhysicalExpr>| {
+                    argument.evaluate_selection(batch, kept)?.into_array(batch.num_rows())
+                };
+                call.arguments.iter().map(only_kept).collect()
+            })?;
+            Ok((arguments, kept))
+        });
         Ok(Inputs { keys, calls: calls.collect::<Result<_>>()? })
     }
 

@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 
 use super::build::Build;
 use super::run::Run;
+use super::spec::JoinSpec;
 
 /// Up to this many keys are listed, so that metadata can rule out the gaps between them too.
 const MAX_LISTED: usize = 1024;
@@ -134,6 +135,21 @@ pub(super) fn publish(run: &Run, build: &Build, threads: usize) -> Result<()> {
             members,
             test,
             test_is_exact,
+            keeps_nulls: spec.nulls_match,
+        }));
+    }
+    Ok(())
+}
+
+/// Fills the slots of a join that has spilled, which knows no more of its keys than the `bounds` of integers.
+pub(super) fn publish_bounds(spec: &JoinSpec, bounds: &[Option<(i128, i128)>]) -> Result<()> {
+    for (column, slot) in &spec.slots {
+        let Some((min, max)) = bounds[*column] else { continue };
+        slot.set(Some(KeyFilter {
+            key_type: spec.build_keys[*column].data_type(&spec.build_schema)?,
+            members: Members::Range(min..=max),
+            test: Some(Test::Range(Included(Value::Int(min)), Included(Value::Int(max)))),
+            test_is_exact: true,
             keeps_nulls: spec.nulls_match,
         }));
     }

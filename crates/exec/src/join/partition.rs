@@ -12,7 +12,7 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, SpillFile};
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::joins::utils::ColumnIndex;
-use nilas_kernels::{HashBuffer, Isa, Seed};
+use nilas_kernels::{HashBuffer, Isa, Seed, integer_bounds};
 use parking_lot::Mutex;
 
 use super::budget::Size;
@@ -57,6 +57,8 @@ pub(super) struct Partitioner {
     files: SpillManager,
     writers: Vec<Mutex<Writer>>,
     buffer_bytes: usize,
+    /// The least and the greatest value of each integer key so far.
+    pub(super) bounds: Mutex<Vec<Option<(i128, i128)>>>,
 }
 
 impl Partitioner {
@@ -74,12 +76,20 @@ impl Partitioner {
             let buffer = BatchCoalescer::new(schema.clone(), buffer_rows);
             Mutex::new(Writer { buffer, buffered_bytes: 0, file: None, size: Size::default() })
         };
-        Self { seed, keys, writers: (0..PARTS).map(writer).collect(), schema, files, buffer_bytes }
+        let bounds = Mutex::new(vec![None; keys.len()]);
+        Self { seed, keys, bounds, writers: (0..PARTS).map(writer).collect(), schema, files, buffer_bytes }
     }
 
     pub(super) fn write(&self, batch: &RecordBatch) -> Result<()> {
         let mut buffer = HashBuffer::default();
-        let hashes = buffer.hash(Isa::best(), self.seed, &evaluate(&self.keys, batch)?)?;
+        let keys = evaluate(&self.keys, batch)?;
+        for (column, (min, max)) in
+            keys.iter().enumerate().filter_map(|(column, key)| Some((column, integer_bounds(key)?)))
+        {
+            let bounds = &mut self.bounds.lock()[column];
+            *bounds = Some(bounds.map_or((min, max), |(least, greatest)| (least.min(min), greatest.max(max))));
+        }
+        let hashes = buffer.hash(Isa::best(), self.seed, &keys)?;
         let mut starts = [0; PARTS + 1];
         hashes.iter().for_each(|&hash| starts[hash as usize % PARTS + 1] += 1);
         (0..PARTS).for_each(|part| starts[part + 1] += starts[part]);

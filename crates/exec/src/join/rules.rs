@@ -6,11 +6,11 @@ use datafusion::common::NullEquality;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
-use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::expressions::{Column, lit};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::build_join_schema;
+use datafusion::physical_plan::joins::{HashJoinExec, HashJoinExecBuilder, NestedLoopJoinExec, PartitionMode};
 use nilas_scan::{Switch, Switches};
 
 use super::KeySlot;
@@ -22,17 +22,23 @@ use crate::settings::switches;
 
 /// Runs before DataFusion adds the repartitioning that its own join would need.
 #[derive(Debug)]
-pub(crate) struct UseOurJoin;
+pub(crate) struct UseOurJoin {
+    /// DataFusion's nested loop repeats rows when it spills, so under a limit ours takes its place too.
+    pub(crate) memory_is_limited: bool,
+}
 
 impl PhysicalOptimizerRule for UseOurJoin {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, options: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let switches = switches(options);
         plan.transform_up(|node| {
-            match node.downcast_ref().filter(|_| switches.on(Switch::HashJoin)).and_then(|stock| ours(stock, switches))
-            {
-                Some(join) => Ok(Transformed::yes(Arc::new(join) as _)),
-                None => Ok(Transformed::no(node)),
-            }
+            let ours = match node.downcast_ref::<NestedLoopJoinExec>() {
+                Some(stock) if self.memory_is_limited => ours(&with_one_key(stock)?, switches),
+                _ => node
+                    .downcast_ref()
+                    .filter(|_| switches.on(Switch::HashJoin))
+                    .and_then(|stock| ours(stock, switches)),
+            };
+            Ok(ours.map_or(Transformed::no(node), |join| Transformed::yes(Arc::new(join) as _)))
         })
         .data()
     }
@@ -44,6 +50,15 @@ impl PhysicalOptimizerRule for UseOurJoin {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+/// The same join as a hash join in which all rows share their key.
+fn with_one_key(stock: &NestedLoopJoinExec) -> Result<HashJoinExec> {
+    HashJoinExecBuilder::new(stock.left().clone(), stock.right().clone(), vec![(lit(0), lit(0))], *stock.join_type())
+        .with_filter(stock.filter().cloned())
+        .with_projection_ref(stock.projection().clone())
+        .with_partition_mode(PartitionMode::CollectLeft)
+        .build()
 }
 
 fn ours(stock: &HashJoinExec, switches: Switches) -> Option<JoinExec> {

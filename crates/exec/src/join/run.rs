@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 
 use super::budget::{Budget, Size, detached};
 use super::build::{Build, ProbeFacts};
-use super::key_filter::publish;
+use super::key_filter::{publish, publish_bounds};
 use super::partition::Partitioner;
 use super::pass::Pass;
 use super::spec::{JoinSpec, evaluate};
@@ -177,6 +177,7 @@ async fn gather(run: Arc<Run>, input: Arc<dyn ExecutionPlan>) -> Result<Built> {
         publish(&run, &build, threads)?;
         return Ok(Built::InMemory(Arc::new(build)));
     };
+    publish_bounds(&run.spec, &build_parts.bounds.lock())?;
     let build_parts = build_parts.finish()?;
     budget.settle(0);
     let probe_parts = Arc::new(Partitioner::new(&run, JoinSide::Right, seed, budget.most() / 2));

@@ -53,7 +53,7 @@ impl Step {
         let mut children: Vec<_> = children.into_iter().cloned().collect();
         children[place] = Arc::new(Column::new("operand", 0));
         let function = expression.clone().with_new_children(children).ok().filter(|_| is_known)?;
-        let is_injective = expression.is::<CastExpr>() && from.is_integer();
+        let is_injective = expression.is::<CastExpr>() && cast_widens(&from, &to);
         Some((Self { function, from, is_injective }, operand))
     }
 }
@@ -69,7 +69,15 @@ fn cast_keeps_order(from: &DataType, to: &DataType) -> bool {
             is_fixed(zone)
         }
         (DataType::Timestamp(_, from), DataType::Timestamp(_, to)) => from == to || is_fixed(from) && is_fixed(to),
-        _ => from.is_integer() && to.is_integer(),
+        _ => from.is_integer() && (to.is_integer() || matches!(to, DataType::Decimal128(_, 0..))),
+    }
+}
+
+/// Whether a cast that keeps order also keeps different values apart.
+fn cast_widens(from: &DataType, to: &DataType) -> bool {
+    match (from, to) {
+        (DataType::Timestamp(from, _), DataType::Timestamp(to, _)) => from <= to,
+        _ => from.is_integer() || *from == DataType::Date32,
     }
 }
 

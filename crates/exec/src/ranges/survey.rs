@@ -58,6 +58,8 @@ pub(crate) async fn survey(
     let safe: Vec<_> = declared.map_or(Vec::new(), |ranges| {
         (0..ranges.splits()).map(|split| declared::separates(ranges, split, &traced)).collect()
     });
+    // A finished group cannot be taken back, and a limit may end the query before a stray row is met.
+    let files = if safe.contains(&true) { verified(&scan, files, threads).await? } else { files };
     let (extents, sources) = extents(&files, &traced, &safe);
     let declared = declared.map(|_| !safe.contains(&false));
     let layout = Cutter { extents: &extents, keys: traced.len(), threads, declared }.layout();
@@ -112,6 +114,26 @@ async fn files(scan: &Arc<Scan>, columns: Arc<[usize]>, threads: usize) -> Resul
     let mut opened: Vec<_> = in_parallel(each_thread().map(open)).await?.into_iter().flatten().collect();
     opened.sort_unstable_by_key(|(index, _)| *index);
     Ok(opened.into_iter().map(|(_, parts)| parts).collect())
+}
+
+/// The same parts, once each is known to keep to its declared range.
+async fn verified(scan: &Arc<Scan>, files: Vec<Vec<Part>>, threads: usize) -> Result<Vec<Vec<Part>>> {
+    let waiting = Arc::new(Mutex::new(files.into_iter().enumerate()));
+    let verify = |_| {
+        let (scan, waiting) = (scan.clone(), waiting.clone());
+        async move {
+            let (mut files, next) = (Vec::new(), || waiting.lock().next());
+            while let Some((index, parts)) = next() {
+                let parts = parts.into_iter().map(|part| scan.verified(part).map_err(external));
+                files.push((index, parts.collect::<Result<Vec<_>>>()?));
+                tokio::task::yield_now().await;
+            }
+            Ok(files)
+        }
+    };
+    let mut files: Vec<_> = in_parallel((0..threads).map(verify)).await?.into_iter().flatten().collect();
+    files.sort_unstable_by_key(|(index, _)| *index);
+    Ok(files.into_iter().map(|(_, parts)| parts).collect())
 }
 
 /// The extent of each part, and which of `traced` each of their spans comes from.

@@ -17,3 +17,10 @@ fn a_runtime_filter_raises_no_error_of_its_own() {
     let db = folder.table(&columns, layout(100, 10)).and("u", folder.write("u", &[("k", longs([299]))], layout(9, 9)));
     db.check("SELECT k / z FROM t WHERE k <= (SELECT max(k) FROM u) ORDER BY k / z DESC LIMIT 2", [298, 299]);
 }
+
+#[test]
+fn an_aggregates_filter_guards_its_argument() {
+    let folder = Folder::new();
+    let db = folder.table(&[("k", longs([1, 1, 2])), ("v", longs([0, 2, 4]))], layout(10, 10));
+    assert_eq!(db.rows("SELECT k, sum(4 / v) FILTER (WHERE v <> 0) FROM t GROUP BY k"), ["1|2", "2|1"]);
+}

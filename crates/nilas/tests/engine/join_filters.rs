@@ -6,6 +6,9 @@ use arrow::array::{ArrayRef, Date32Array, Int32Array};
 use rand::Rng;
 use rand::rngs::StdRng;
 
+use serde_json::json;
+
+use crate::support::iceberg::{Table, field};
 use crate::support::{Db, Folder, Mode, assert_same_rows, for_each_seed, layout, longs, pick, texts};
 
 const JOIN: &str = "SELECT count(*), sum(t.n) FROM u JOIN t ON t.k = u.k";
@@ -94,6 +97,40 @@ fn string_keys_are_probed_as_codes() {
     );
     assert!(db.funnel(JOIN)["codes_returned"] >= 39_990);
     assert_eq!(db.funnel_in(&Mode::default().off("dictionary_keys"), JOIN)["codes_returned"], 0);
+}
+
+#[test]
+fn a_spilled_build_still_gives_its_bounds() {
+    let folder = Folder::new();
+    let (db, mode) = (star(&folder, longs, 720..2_230), Mode::default().memory_limit(20_000));
+    assert_eq!(db.rows_in(&mode, JOIN), answer(720..2_230));
+    let funnel = db.funnel_in(&mode, JOIN);
+    assert!(funnel["runtime_pruned"] == 6 && !funnel.plan.contains("spill_count=0"), "{funnel:?}");
+}
+
+#[test]
+fn a_joins_keys_prune_manifests() {
+    let mut facts = Table::partitioned_by(2, &[field(1, "k", "long")], &[("identity", "k")]);
+    (0..5).for_each(|k| _ = facts.append(json!({"k": vec![k; 100]})));
+    let folder = Folder::new();
+    let db = facts.db().and("u", folder.write("u", &[("k", longs([1, 3]))], layout(9, 9)));
+    db.check("SELECT count(*) FROM t JOIN u USING (k)", [200]);
+    assert_eq!(db.funnel("SELECT count(*) FROM t JOIN u USING (k)")["manifests_pruned"], 3);
+}
+
+#[test]
+fn joins_without_an_equality_spill_without_repeating_rows() {
+    let folder = Folder::new();
+    let db = folder.table(&[("k", longs(0..600))], layout(50, 50));
+    let mode = Mode::default().threads(3).batch_rows(40).memory_limit(2_000);
+    for (sql, rows) in [
+        ("t a WHERE EXISTS (SELECT 1 FROM t b WHERE a.k > b.k + 500)", 99),
+        ("t a WHERE NOT EXISTS (SELECT 1 FROM t b WHERE a.k > b.k + 500)", 501),
+        ("t a LEFT JOIN t b ON a.k > b.k + 500", 99 * 100 / 2 + 501),
+        ("t a JOIN t b ON a.k > b.k + 500", 99 * 100 / 2),
+    ] {
+        assert_eq!(db.rows_in(&mode, &format!("SELECT count(*) FROM {sql}")), [rows.to_string()], "{sql}");
+    }
 }
 
 #[test]

@@ -89,6 +89,14 @@ impl Columns {
         }
     }
 
+    /// Fails unless the span's set rows lie in the file's declared range.
+    pub(super) fn check_range(&mut self, start: usize, mask: &RowMask) -> Result<()> {
+        let file = self.file.clone();
+        let Some((ranges, own)) = file.task.range() else { return Ok(()) };
+        let keys: Vec<_> = ranges.keys().iter().map(|key| key.column).collect();
+        ranges.check(own, &self.read(&keys, start, mask)?).map_err(|error| error.in_file(file.task.path()))
+    }
+
     /// Clears the span's rows that a position delete or a deletion vector removes.
     pub(super) fn clear_deleted_positions(&self, start: usize, mask: &mut RowMask) -> Result<()> {
         let Some(positions) = &self.file.deletes()?.positions else {

@@ -96,6 +96,11 @@ impl OpenFile {
         }
     }
 
+    /// Whether the file has a declared range that the row group's bounds do not prove its rows to lie in.
+    pub(super) fn may_leave_range(&self, group: usize) -> bool {
+        self.task.range().is_some_and(|(all, own)| !all.proves(own, |column| self.summary(group, column)))
+    }
+
     pub(super) fn first_row(&self, group: usize) -> u64 {
         self.first_rows[group]
     }

@@ -23,7 +23,7 @@ pub use parts::Part;
 pub use scanner::{Scanner, Step};
 
 use self::queue::Queue;
-use crate::{Condition, Context, Filter, Hidden, RuntimeFilters, Switch, Table};
+use crate::{Condition, Context, FileGroup, Filter, Hidden, Result, RuntimeFilters, Switch, Table};
 
 /// What to read from a table. Columns are numbered through the table's own, and then `hidden`.
 #[derive(Clone, Debug)]
@@ -50,8 +50,6 @@ pub struct Scan {
     request: Request,
     /// The filters as they were before those on one column were merged.
     unmerged: Vec<Filter>,
-    /// The conditions of all filters together.
-    condition: Arc<Condition>,
     context: Arc<Context>,
     queue: Queue,
     returned: AtomicUsize,
@@ -63,9 +61,7 @@ impl Scan {
         let unmerged = request.filters.clone();
         request.filters = conjunction::merge_by_column(request.filters);
         request.runtime = request.runtime.filter(|_| context.on(Switch::RuntimeFilters));
-        let condition =
-            Arc::new(Condition::And(request.filters.iter().map(|filter| filter.condition.clone()).collect()));
-        Arc::new(Self { request, unmerged, condition, context, queue: Queue::new(), returned: AtomicUsize::new(0) })
+        Arc::new(Self { request, unmerged, context, queue: Queue::new(), returned: AtomicUsize::new(0) })
     }
 
     /// One thread's part of the scan. Any number of scanners together return each row once.
@@ -86,6 +82,14 @@ impl Scan {
     /// About how much of the table has been dealt with, from 0 to 1.
     pub fn progress(&self) -> f64 {
         self.queue.progress()
+    }
+
+    /// The table's groups of files. A join above has its filter by now, which prunes manifests too.
+    fn plan(&self) -> Result<Vec<Box<dyn FileGroup>>> {
+        let runtime = self.runtime_filters();
+        let filters = self.request.filters.iter().chain(runtime.iter().flat_map(|filters| filters.iter()));
+        let condition = Condition::And(filters.map(|filter| filter.condition.clone()).collect());
+        self.request.table.plan(&Arc::new(condition), &self.context)
     }
 
     fn keeps_deleted(&self) -> bool {

@@ -5,10 +5,13 @@
 
 use std::sync::Arc;
 
+use nilas_kernels::RowMask;
+
+use super::columns::Columns;
 use super::file::OpenFile;
 use super::queue::{Queue, Work};
 use super::{Scan, Scanner};
-use crate::{Bucket, Counter, FileTask, Result, Summary};
+use crate::{Bucket, Counter, Error, FileTask, Result, Summary};
 
 /// A file, or one row group of it.
 pub struct Part {
@@ -40,7 +43,7 @@ impl Scan {
             return Ok(None);
         };
         let Work::Group(group) = work else {
-            let groups = self.request.table.plan(&self.condition, &self.context)?;
+            let groups = self.plan()?;
             claim.parts = groups.into_iter().map(Work::Group).collect();
             return Ok(Some(Vec::new()));
         };
@@ -93,6 +96,28 @@ impl Scan {
         }
         let rows = groups.iter().fold(0u64, |sum, &rows| sum.saturating_add(rows as u64));
         Ok(Part { work: Work::File(file.task), rows: Some(rows), ..part })
+    }
+
+    /// The same part, once all of its rows are known to lie in its declared range: by its bounds, or by reading its keys.
+    pub fn verified(&self, mut part: Part) -> Result<Part> {
+        let check = |file: &Arc<OpenFile>, group: usize| {
+            let (mut columns, step) =
+                (Columns::new(file.clone(), group, self.context.clone()), self.context.batch_rows);
+            let rows = if file.may_leave_range(group) { columns.rows() } else { 0 };
+            (0..rows)
+                .step_by(step)
+                .try_for_each(|start| columns.check_range(start, &RowMask::filled(step.min(rows - start), true)))
+        };
+        part.work = match part.work {
+            Work::RowGroup(file, group) => check(&file, group).map(|()| Work::RowGroup(file, group))?,
+            Work::File(task) => {
+                let file = Arc::new(OpenFile::open(task, self)?);
+                (0..file.reader.row_groups().len()).try_for_each(|group| check(&file, group))?;
+                Work::File(Arc::into_inner(file).ok_or_else(|| Error::internal("a checked file is still in use"))?.task)
+            }
+            other => other,
+        };
+        Ok(part)
     }
 
     /// A scanner that returns the rows of `parts`, and no others.

@@ -34,8 +34,7 @@ impl RowGroupScan {
     /// Prepares the scan of a row group, unless it is proven to return nothing.
     pub(super) fn start(scan: &Scan, file: Arc<OpenFile>, group: usize) -> Result<Option<Self>> {
         let context = &scan.context;
-        let checks_range =
-            file.task.range().is_some_and(|(all, own)| !all.proves(own, |column| file.summary(group, column)));
+        let checks_range = file.may_leave_range(group);
         let columns = Columns::new(file, group, context.clone());
         let span_rows = scan.request.limit.filter(|_| scan.request.filters.is_empty()).unwrap_or(usize::MAX);
         let span_rows = span_rows.min(context.batch_rows).max(1);
@@ -115,13 +114,6 @@ impl RowGroupScan {
         self.add_filters(&filters, scan.request.filters.len() + 1, Counter::RuntimeFiltered)
     }
 
-    fn check_range(&mut self, start: usize, mask: &RowMask) -> Result<()> {
-        let file = self.columns.file.clone();
-        let Some((ranges, own)) = file.task.range() else { return Ok(()) };
-        let keys: Vec<_> = ranges.keys().iter().map(|key| key.column).collect();
-        ranges.check(own, &self.columns.read(&keys, start, mask)?).map_err(|error| error.in_file(file.task.path()))
-    }
-
     pub(super) fn is_done(&self) -> bool {
         self.ranges.is_empty()
     }
@@ -166,7 +158,7 @@ impl RowGroupScan {
             return Ok(None);
         }
         if self.checks_range {
-            self.check_range(start, &mask)?;
+            self.columns.check_range(start, &mask)?;
         }
         let columns = self.columns.read_output(&scan.request, start, &mask)?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));

@@ -100,8 +100,7 @@ impl Scanner {
         };
         match work {
             Work::Table => {
-                claim.parts =
-                    scan.request.table.plan(&scan.condition, &scan.context)?.into_iter().map(Work::Group).collect();
+                claim.parts = scan.plan()?.into_iter().map(Work::Group).collect();
             }
             Work::Group(group) => claim.parts = group.files()?.into_iter().map(Work::File).collect(),
             Work::File(task) => claim.parts = self.open(scan, task)?,

@@ -183,6 +183,13 @@ fn a_declaration_that_the_rows_contradict_names_the_file() {
     declare(&folder, "k", "5").fails(sql, &["a.parquet", "(NULL)"]);
     declare(&folder, "k NULLS FIRST", "4").fails(sql, &["a.parquet", "(4)"]);
     declare(&folder, "k NULLS FIRST", "6").fails(sql, &["b.parquet", "(5)"]);
+
+    let folder = Folder::new();
+    folder.write("a", &[("k", longs([1, 1, 2]))], layout(2, 2));
+    folder.write("b", &[("k", longs([5, 6, 1]))], layout(2, 2));
+    for end in ["LIMIT 1", "ORDER BY k LIMIT 1"] {
+        declare(&folder, "k", "5").fails(&format!("{sql} {end}"), &["b.parquet", "(1)"]);
+    }
 }
 
 #[test]
