@@ -125,7 +125,7 @@ fn a_runtime_filter_finds_its_column_among_others_of_the_same_name() {
     let folder = Folder::new();
     let db = star(&folder);
     let pairs = "FROM shops a JOIN shops b ON a.shop + 100 = b.shop";
-    let exists = "EXISTS (SELECT 1 FROM items WHERE item = b.shop AND item % 1000 = 107 AND item <> c.shop)";
+    let exists = "EXISTS (SELECT 1 FROM items WHERE item = a.shop AND item % 1000 = 7 AND item <> c.shop)";
     let semi = format!("SELECT a.shop, b.shop {pairs} JOIN shops c ON c.shop = a.shop + b.shop WHERE {exists}");
     let top = format!("SELECT b.shop, a.shop {pairs} JOIN t ON t.id = a.shop ORDER BY 1 DESC LIMIT 1");
     let stock = Mode::default().batch_rows(10).off("hash_join");
