@@ -74,12 +74,15 @@ impl Engine {
     /// Binds an Iceberg folder or metadata file, or a Parquet file, folder or glob.
     pub fn open(&self, path: &str) -> Result<OpenTable> {
         let context = Arc::new(Context::new(self.cache.clone()));
+        let path = nilas_scan::local_path(path).map_err(external)?;
         let (table, notices): (Arc<dyn Table>, _) = if IcebergTable::is_table(path) {
             let table = IcebergTable::open(path, Arc::new(Parquet), &context).map_err(external)?;
             let notices = table.notices().to_vec();
             (Arc::new(table), notices)
         } else {
-            (Arc::new(FileTable::open(path, Arc::new(Parquet), &context).map_err(external)?), Vec::new())
+            let opened = FileTable::open_apart_from(IcebergTable::is_table, path, Arc::new(Parquet), &context);
+            let (table, notice) = opened.map_err(external)?;
+            (Arc::new(table), notice.into_iter().collect())
         };
         Ok(OpenTable { path: path.into(), table, notices, cache: self.cache.clone() })
     }

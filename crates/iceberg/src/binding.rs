@@ -13,7 +13,7 @@ use nilas_scan::{Adapter, Binding, Error, Result};
 
 use crate::literal;
 use crate::metadata::{Field, Kind, NAME_MAPPING, Primitive, arrow_fields, map_entries};
-use crate::partition::Partition;
+use crate::plan::File;
 use crate::table::State;
 
 /// The name mapping of one struct's fields, or why there is none.
@@ -27,8 +27,8 @@ pub(crate) fn field_id(field: &arrow_types::Field) -> Option<i32> {
 /// Binds fields in one file.
 pub(crate) struct Binder<'a> {
     pub(crate) table: &'a State,
-    /// The partition of a data file. A delete file's values must all be stored.
-    pub(crate) partition: Option<&'a Partition>,
+    /// The entry of a data file. A delete file's values must all be stored.
+    pub(crate) data: Option<&'a File>,
 }
 
 impl Binder<'_> {
@@ -60,7 +60,8 @@ impl Binder<'_> {
     fn exact_constant(&self, field: &Field) -> Option<ArrayRef> {
         let kind = field.primitive()?;
         let doubtful = kind.is_float() || kind.ticks_per_second().is_some();
-        self.partition.filter(|_| !doubtful)?.constant(field.id)?
+        let data = self.data.filter(|_| !doubtful)?;
+        data.partition().constant(field.id)?.filter(|_| !data.strays(field))
     }
 
     fn bind(&self, field: &Field, stored: &Fields, likely: usize, mapping: Mapping) -> Result<Binding> {
@@ -82,7 +83,7 @@ impl Binder<'_> {
         if let Some(index) = indexes.find(|&index| field_id(&stored[index]) == Some(field.id)) {
             return Ok(Ok(index));
         }
-        let constant = self.partition.and_then(|partition| partition.constant(field.id));
+        let constant = self.data.and_then(|data| data.partition().constant(field.id));
         if let Some(Some(value)) = constant {
             return Ok(Err(value));
         }
@@ -98,7 +99,7 @@ impl Binder<'_> {
                 return Ok(Ok(index));
             }
         }
-        match (self.partition, constant) {
+        match (self.data, constant) {
             (None, _) => Err(Error::damaged(format!("it lacks the key column '{name}'"))),
             (_, Some(_)) => Err(Error::damaged(format!("it lacks '{name}', and its partition value is unreadable"))),
             _ => literal::initial_default(field).map(Err).map_err(|error| error.in_file(&self.table.file)),

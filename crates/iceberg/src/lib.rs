@@ -12,6 +12,7 @@ mod manifest;
 mod metadata;
 mod partition;
 mod plan;
+mod stray;
 mod table;
 mod task;
 mod transform;

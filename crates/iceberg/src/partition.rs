@@ -19,13 +19,13 @@ use crate::transform::Transform;
 const FIRST_FIELD_ID: i32 = 1000;
 
 /// How files are partitioned.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Spec {
     id: i32,
     fields: Vec<PartitionField>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 struct PartitionField {
     id: i32,
     transform: Transform,
@@ -74,17 +74,24 @@ impl Spec {
         self.fields.iter().all(|field| field.transform == Transform::Void)
     }
 
+    /// The id and type of each column that it partitions by.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = (i32, Primitive)> {
+        self.fields.iter().filter_map(|field| field.source)
+    }
+
     /// Whether a manifest's summaries prove that no value of the column `source` passes `test`.
+    ///
+    /// They never prove that there is no NULL: a [stray](crate::stray) file has some that only its entry shows.
     pub(crate) fn rules_out(&self, summaries: &[FieldSummary], source: i32, test: &Test) -> bool {
         let summarise = |index: usize, result: Primitive| {
             let summary = &summaries[index];
             let (low, high) = literal::bounds(result, summary.low.as_deref(), summary.high.as_deref());
-            let (may_have_null, may_have_nan) = (summary.has_null != Some(false), summary.has_nan != Some(false));
+            let may_have_nan = summary.has_nan != Some(false);
             // The specification leaves out both bounds only if all values are NULL or NaN.
             let unbounded = summary.low.is_none() && summary.high.is_none();
             let hides_nan = may_have_nan && matches!(result, Primitive::Float | Primitive::Double);
             let only_nulls = summary.has_null == Some(true) && unbounded && !hides_nan;
-            Summary { low, high, may_have_null, may_have_value: !only_nulls, may_have_nan }
+            Summary { low, high, may_have_null: true, may_have_value: !only_nulls, may_have_nan }
         };
         summaries.len() == self.fields.len() && self.any_rules_out(source, test, summarise)
     }
@@ -195,7 +202,7 @@ impl Partition {
         Ok(Self { spec: spec.clone(), key: Arc::new(PartitionKey { spec: spec.id, cells: cells.collect() }) })
     }
 
-    pub(crate) fn spec(&self) -> &Spec {
+    pub(crate) fn spec(&self) -> &Arc<Spec> {
         &self.spec
     }
 

@@ -24,7 +24,7 @@ impl Task {
     }
 
     fn binder(&self) -> Binder<'_> {
-        Binder { table: &self.plan.table, partition: Some(self.file.partition()) }
+        Binder { table: &self.plan.table, data: Some(&self.file) }
     }
 }
 
@@ -48,18 +48,23 @@ impl FileTask for Task {
     }
 
     fn ruled_out(&self, condition: &Condition) -> bool {
-        self.plan.partition_rules_out(condition, self.file.partition())
+        self.plan.partition_rules_out(condition, &self.file)
             || self.plan.bounds_rule_out(condition, &self.file.open.manifest, self.file.entry())
     }
 
     fn summary(&self, column: usize) -> Summary {
         let Some(field) = self.plan.table.metadata.schemas.current().get(column) else { return Summary::UNKNOWN };
-        self.file.open.manifest.summary(self.file.entry(), field).and(&self.file.partition().summary(field.id))
+        let measured = self.file.open.manifest.summary(self.file.entry(), field);
+        let allowed = self.file.partition().summary(field.id);
+        // A stray file that lacks the column still takes its partition value.
+        if self.file.strays(field) { measured.or(&allowed) } else { measured.and(&allowed) }
     }
 
     fn buckets(&self, column: usize) -> Vec<Bucket> {
         let field = self.plan.table.metadata.schemas.current().get(column);
-        field.map_or(Vec::new(), |field| self.file.partition().buckets(field.id))
+        field
+            .filter(|field| !self.file.strays(field))
+            .map_or(Vec::new(), |field| self.file.partition().buckets(field.id))
     }
 
     fn bind(&self, stored: &Schema, column: usize) -> Result<Binding> {
@@ -76,7 +81,7 @@ impl FileTask for Task {
 
     fn live_rows(&self) -> Result<Option<u64>> {
         let Some(rows) = self.rows() else { return Ok(None) };
-        let Some(index) = self.plan.deletes.get(&self.plan)? else { return Ok(Some(rows)) };
+        let Some(index) = self.plan.deletes_for(&self.file)? else { return Ok(Some(rows)) };
         if !index.equality(&self.plan, &self.file)?.0.is_empty() {
             return Ok(None);
         }
@@ -85,7 +90,7 @@ impl FileTask for Task {
     }
 
     fn deletes(&self, stored: &Schema) -> Result<Deletes> {
-        let Some(index) = self.plan.deletes.get(&self.plan)? else { return Ok(Deletes::default()) };
+        let Some(index) = self.plan.deletes_for(&self.file)? else { return Ok(Deletes::default()) };
         let mut deletes = index.positions(&self.plan, &self.file)?;
         let (sets, pruned) = index.equality(&self.plan, &self.file)?;
         self.plan.context.count(Counter::KeyIndexesPruned, pruned);

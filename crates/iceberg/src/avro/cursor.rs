@@ -24,6 +24,11 @@ impl<'a> Cursor<'a> {
     /// Reads an int or a long.
     #[inline]
     pub(crate) fn long(&mut self) -> Result<i64> {
+        // Ids, counts, lengths and branches mostly take one byte.
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok(i64::from(byte >> 1) ^ -i64::from(byte & 1));
+        }
         let mut bits = 0u64;
         for (index, &byte) in self.0.iter().take(10).enumerate() {
             bits |= u64::from(byte & 0x7f) << (7 * index);

@@ -137,7 +137,7 @@ impl KeySet {
         let mut builder = Builder { plan, index, reservations: Vec::new(), reserved: 0 };
         let rows = self.files.iter().filter_map(|delete| delete.file.entry().rows()).fold(0, u64::saturating_add);
         builder.expect(rows as usize);
-        let binder = Binder { table: &plan.table, partition: None };
+        let binder = Binder { table: &plan.table, data: None };
         for (sequence, path) in files {
             with_file(plan, path, |file| {
                 builder.insert(file, &self.bind(&binder, file.schema().fields())?, *sequence)

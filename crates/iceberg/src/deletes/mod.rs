@@ -1,7 +1,7 @@
 //! Finds the deletes that apply to a data file.
 //!
 //! The delete manifests are read once for a scan, when a file first asks. Their entries are filed by
-//! partition, and within it by the data file that they name, so a look-up never passes over the rest.
+//! the data file that they name, or else by partition, so a look-up never passes over the rest.
 //! A delete file itself is read only when a data file needs it.
 
 mod equality;
@@ -32,31 +32,34 @@ struct DeleteFile {
 pub(crate) struct LazyIndex {
     /// Each by its place in the manifest list.
     manifests: Vec<(usize, OnceLock<Result<Arc<OpenManifest>>>)>,
+    /// Whether it leaves out the partitions that the scan's condition rules out.
+    pruned: bool,
     next: AtomicUsize,
     index: OnceLock<Result<Index>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Index {
-    partitions: HashMap<Arc<PartitionKey>, InPartition>,
+    positions: PositionDeletes,
+    /// The equality deletes of each partition.
+    partitions: HashMap<Arc<PartitionKey>, KeySets>,
     /// The equality deletes of unpartitioned specs, which apply in every partition.
     global: KeySets,
 }
 
-#[derive(Default)]
-struct InPartition {
-    positions: PositionDeletes,
-    equality: KeySets,
-}
-
 impl LazyIndex {
-    pub(crate) fn new(listings: Vec<usize>) -> Self {
-        Self { manifests: listings.into_iter().map(|listing| (listing, OnceLock::new())).collect(), ..Self::default() }
+    pub(crate) fn new(listings: Vec<usize>, pruned: bool) -> Self {
+        let manifests = listings.into_iter().map(|listing| (listing, OnceLock::new())).collect();
+        Self { manifests, pruned, ..Self::default() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.manifests.is_empty()
     }
 
     /// The index, unless there are no deletes. Threads that would wait for it help to read the manifests.
     pub(crate) fn get(&self, plan: &Plan) -> Result<Option<&Index>> {
-        if self.manifests.is_empty() {
+        if self.is_empty() {
             return Ok(None);
         }
         let open = |at: usize| self.manifests.get(at).map(|(listing, slot)| slot.get_or_init(|| plan.open(*listing)));
@@ -65,7 +68,9 @@ impl LazyIndex {
         }
         let index = self.index.get_or_init(|| {
             let mut index = Index::default();
-            (0..).map_while(open).try_for_each(|manifest| index.add(manifest.as_ref().map_err(Error::clone)?))?;
+            (0..)
+                .map_while(open)
+                .try_for_each(|manifest| index.add(manifest.as_ref().map_err(Error::clone)?, self.pruned))?;
             Ok(index)
         });
         index.as_ref().map(Some).map_err(Error::clone)
@@ -73,15 +78,16 @@ impl LazyIndex {
 }
 
 impl Index {
-    fn add(&mut self, open: &Arc<OpenManifest>) -> Result<()> {
-        for (at, entry) in open.entries() {
+    fn add(&mut self, open: &Arc<OpenManifest>, pruned: bool) -> Result<()> {
+        let entries = open.manifest.entries.iter().enumerate();
+        for (at, entry) in entries.filter(|(_, entry)| !(pruned && open.is_ruled_out(entry))) {
             let file = File::new(open, at);
             let (key, global) = (file.partition().key().clone(), file.partition().spec().is_unpartitioned());
             let delete = DeleteFile { sequence: file.sequence()?, file };
             let added = match entry.content {
                 Content::EqualityDeletes if global => self.global.add(delete),
-                Content::EqualityDeletes => self.partitions.entry(key).or_default().equality.add(delete),
-                _ => self.partitions.entry(key).or_default().positions.add(delete),
+                Content::EqualityDeletes => self.partitions.entry(key).or_default().add(delete),
+                _ => self.positions.add(delete),
             };
             added.map_err(|error| error.in_file(&open.path))?;
         }
@@ -90,15 +96,12 @@ impl Index {
 
     /// Loads the deleted positions of a data file.
     pub(crate) fn positions(&self, plan: &Plan, data: &File) -> Result<Deletes> {
-        match self.partitions.get(data.partition().key()) {
-            Some(partition) => partition.positions.load(plan, data),
-            None => Ok(Deletes::default()),
-        }
+        self.positions.load(plan, data)
     }
 
     /// The sets of equality deletes that may apply to a data file, and how many its bounds ruled out.
     pub(crate) fn equality(&self, plan: &Plan, data: &File) -> Result<(Vec<&KeySet>, usize)> {
-        let local = self.partitions.get(data.partition().key()).map(|partition| &partition.equality);
+        let local = self.partitions.get(data.partition().key());
         let (mut sets, mut pruned) = (Vec::new(), 0);
         for set in local.into_iter().chain([&self.global]).flat_map(KeySets::iter) {
             match data.sequence()? {

@@ -1,7 +1,8 @@
-//! The position delete files and deletion vectors of one partition.
+//! The position delete files and deletion vectors of a scan.
 //!
 //! They apply to data files whose sequence number is no greater than theirs, matched by the path
 //! that the table records. A vector replaces every delete file for its data file.
+//! One that names its data file applies whatever its own partition, as in Iceberg's Java library.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -16,6 +17,7 @@ use super::{DeleteFile, vector};
 use crate::binding::{convert, field_id};
 use crate::manifest::Format;
 use crate::metadata::Primitive;
+use crate::partition::PartitionKey;
 use crate::plan::{File, Plan};
 
 /// The reserved ids of a position delete file's columns.
@@ -28,9 +30,14 @@ const PURPOSE: &str = "position deletes";
 pub(super) struct PositionDeletes {
     /// Those that name their one data file, by its path.
     named: HashMap<Box<str>, Vec<DeleteFile>>,
-    /// Those that may cover any file of the partition.
-    spanning: Vec<DeleteFile>,
-    newest_spanning: Option<i64>,
+    spanning: HashMap<Arc<PartitionKey>, Spanning>,
+}
+
+/// The delete files that may cover any data file of one partition.
+#[derive(Default)]
+struct Spanning {
+    files: Vec<DeleteFile>,
+    newest: Option<i64>,
     merged: OnceLock<Result<Merged>>,
 }
 
@@ -49,8 +56,9 @@ impl PositionDeletes {
             Some(path) => self.named.entry(path.into()).or_default().push(delete),
             None if is_vector(&delete) => return Err(Error::damaged("a deletion vector names no data file")),
             None => {
-                self.newest_spanning = self.newest_spanning.max(Some(delete.sequence));
-                self.spanning.push(delete);
+                let spanning = self.spanning.entry(delete.file.partition().key().clone()).or_default();
+                spanning.newest = spanning.newest.max(Some(delete.sequence));
+                spanning.files.push(delete);
             }
         }
         Ok(())
@@ -71,8 +79,10 @@ impl PositionDeletes {
                 for delete in named() {
                     sets.extend(Contents::load(plan, delete)?.0.get(path).cloned());
                 }
-                if Some(sequence) <= self.newest_spanning {
-                    let merged = self.merged.get_or_init(|| self.merge(plan)).as_ref().map_err(Error::clone)?;
+                if let Some(spanning) = self.spanning.get(data.partition().key())
+                    && Some(sequence) <= spanning.newest
+                {
+                    let merged = spanning.merged.get_or_init(|| spanning.merge(plan)).as_ref().map_err(Error::clone)?;
                     let found = merged.sets.get(path).into_iter().flatten().filter(|(newer, _)| sequence <= *newer);
                     let found: Vec<_> = found.map(|(_, set)| set.clone()).collect();
                     if let ([], [only]) = (sets.as_slice(), found.as_slice()) {
@@ -91,10 +101,12 @@ impl PositionDeletes {
         let reservations = vec![Arc::new(plan.context.memory.reserve(set.memory_size(), PURPOSE)?)];
         Ok(Deletes { positions: Some(set), reservations, ..Deletes::default() })
     }
+}
 
+impl Spanning {
     fn merge(&self, plan: &Plan) -> Result<Merged> {
         let (mut sets, mut reservations) = (HashMap::<_, Vec<_>>::new(), Vec::new());
-        for delete in &self.spanning {
+        for delete in &self.files {
             let contents = Contents::load(plan, delete)?;
             reservations.push(plan.context.memory.reserve(contents.memory_size(), PURPOSE)?);
             for (path, set) in &contents.0 {

@@ -115,6 +115,7 @@ impl Decoder {
             self.unassigned_rows = entry.rows().and_then(|rows| before.checked_add_unsigned(rows));
         }
         entry.partition = self.partition(partition);
+        self.manifest.deletes += usize::from(entry.content != Content::Data);
         self.manifest.entries.push(entry);
         Ok(())
     }

@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use nilas_scan::{Context, Error, Identity, Result, Summary};
 
+use super::memo::Memo;
 use crate::avro::{self, Cursor, Ending};
 use crate::metadata::{Field, Primitive};
+use crate::partition::Spec;
 use crate::{literal, read_whole};
 
 /// A decoded manifest.
@@ -22,6 +24,12 @@ pub(crate) struct Manifest {
     pub(crate) partition_layout: Arc<[avro::Field]>,
     /// The partition spec that the header names.
     pub(crate) spec_id: Option<i32>,
+    /// How many of its entries are deletes.
+    pub(crate) deletes: usize,
+    /// Whether, under a spec, the metrics of any entry contradict its partition.
+    pub(crate) has_strays: Memo<Arc<Spec>, bool>,
+    /// By a column's id and type, what holds of it in all entries.
+    pub(super) overall: Memo<(i32, Primitive), Summary>,
     pub(super) paths: String,
     pub(super) metrics: Vec<u8>,
     pub(super) file_size: u64,
@@ -125,9 +133,25 @@ impl Manifest {
 
     /// What an entry's metrics promise of a column that is not nested.
     pub(crate) fn summary(&self, entry: &Entry, field: &Field) -> Summary {
-        let Some(kind) = field.primitive() else { return Summary::UNKNOWN };
-        let count = |metric| self.metric(entry, metric).find(field.id, Cursor::long);
-        let [raw_low, raw_high] = self.raw_bounds(entry, field.id);
+        field.primitive().map_or(Summary::UNKNOWN, |kind| self.summary_by_id(entry, field.id, kind))
+    }
+
+    /// What the metrics of all entries together promise of a column that is not nested.
+    pub(crate) fn overall_summary(&self, field: &Field) -> Option<Arc<Summary>> {
+        Some(self.overall.get(&(field.id, field.primitive()?), || {
+            let each = self.entries.iter().map(|entry| self.summary(entry, field));
+            each.reduce(|all, one| all.or(&one)).unwrap_or(Summary::UNKNOWN)
+        }))
+    }
+
+    /// A column's count of values, NULLs included, and its count of NULLs.
+    pub(crate) fn counts(&self, entry: &Entry, id: i32) -> [Option<i64>; 2] {
+        [Metric::Values, Metric::Nulls].map(|metric| self.metric(entry, metric).find(id, Cursor::long))
+    }
+
+    pub(crate) fn summary_by_id(&self, entry: &Entry, id: i32, kind: Primitive) -> Summary {
+        let count = |metric| self.metric(entry, metric).find(id, Cursor::long);
+        let [raw_low, raw_high] = self.raw_bounds(entry, id);
         let (low, high) = if kind == Primitive::Uuid { (None, None) } else { literal::bounds(kind, raw_low, raw_high) };
         let nulls = count(Metric::Nulls);
         let only_nulls = nulls > Some(0) && raw_low.or(raw_high).is_none() && nulls == count(Metric::Values);

@@ -118,12 +118,18 @@ impl ManifestList {
         if self.ending.last_block.is_some_and(|size| size < FULL_BLOCK_BYTES) && !self.ending.spare_bytes {
             return Ok(());
         }
+        if self.manifests.is_empty() && snapshot.must_have_files() {
+            return Err(Error::damaged("it is cut short: it lists no manifest, but its snapshot has files"));
+        }
         let totals = [
             ("total-data-files", self.sum(false, |listing| listing.live_files)),
             ("total-delete-files", self.sum(true, |listing| listing.live_files)),
             ("total-records", self.sum(false, |listing| listing.live_rows)),
         ];
-        for (name, listed) in totals {
+        // What a commit added is part of its total.
+        let added = ["added-data-files", "added-delete-files", "added-records"];
+        let added = added.into_iter().zip(totals.map(|(_, listed)| listed));
+        for (name, listed) in totals.into_iter().chain(added) {
             if let Some((listed, total)) = listed.zip(snapshot.total(name)).filter(|(listed, total)| listed < total) {
                 return Err(Error::damaged(format!("it is cut short: {name} is {total}, but it lists {listed}")));
             }

@@ -6,6 +6,7 @@
 mod decode;
 mod entries;
 mod list;
+mod memo;
 
 pub(crate) use entries::{Content, Entry, Format, Manifest};
 pub(crate) use list::{FieldSummary, Listing, ManifestList};

@@ -1,6 +1,6 @@
 //! Finds the current metadata file of a table that has no catalog.
 //!
-//! The newest version wins. Writers update `version-hint.text` after they commit, so it may lag;
+//! The newest version of the newest table wins. Writers update `version-hint.text` after they commit, so it may lag;
 //! it only chooses among files that the version numbers cannot put in order.
 
 use std::fs;
@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use nilas_scan::{Context, Error, Result, Source};
+use nilas_scan::{Context, Error, Result, Source, split_store};
 
-use super::paths::split;
+use super::lineage::{Candidate, Candidates};
 use super::{Metadata, Paths};
 
 const HINT: &str = "version-hint.text";
@@ -34,12 +34,6 @@ pub(crate) struct Found {
     pub(crate) notice: Option<String>,
 }
 
-/// A metadata file in a folder.
-struct Candidate {
-    name: String,
-    version: Option<u64>,
-}
-
 /// Whether `path` is a table's folder, its metadata folder or a metadata file.
 pub(crate) fn is_table(path: &str) -> bool {
     let path = local(path);
@@ -56,14 +50,15 @@ pub(crate) fn find(path: &str, context: &Context) -> Result<Found> {
         (path.to_owned(), Metadata::load(path, context)?, None)
     };
     // Metadata that is kept apart from the table says nothing of where the table has gone.
-    let usual = format!("{}/metadata", split(&metadata.location).1.trim_end_matches('/'));
-    let apart = metadata.metadata_location.as_ref().is_some_and(|own| split(own).1.trim_end_matches('/') != usual);
+    let usual = format!("{}/metadata", split_store(&metadata.location).1.trim_end_matches('/'));
+    let apart =
+        metadata.metadata_location.as_ref().is_some_and(|own| split_store(own).1.trim_end_matches('/') != usual);
     let folder = Path::new(&file).parent().and_then(table_folder).filter(|_| !apart);
     Ok(Found { paths: Paths::new(&metadata.location, folder), file, metadata, notice })
 }
 
 fn local(path: &str) -> &str {
-    match split(path) {
+    match split_store(path) {
         ("", rest) if path.starts_with("file:") => rest,
         _ => path,
     }
@@ -108,7 +103,7 @@ fn version(stem: &str) -> Option<u64> {
     number.parse().ok().filter(|_| uuid::Uuid::try_parse(stem).is_err())
 }
 
-fn candidates(folder: &str, context: &Context) -> Result<Arc<Vec<Candidate>>> {
+fn candidates(folder: &str, context: &Context) -> Result<Arc<Candidates>> {
     let list = || {
         let mut found = Vec::new();
         for entry in fs::read_dir(folder).map_err(|error| Error::io(folder, error))? {
@@ -118,7 +113,7 @@ fn candidates(folder: &str, context: &Context) -> Result<Arc<Vec<Candidate>>> {
             }
         }
         let size = found.iter().map(|candidate| size_of::<Candidate>() + candidate.name.len()).sum();
-        Ok((found, size))
+        Ok((Candidates::new(found), size))
     };
     let status = fs::metadata(folder).map_err(|error| Error::io(folder, error))?;
     let changed = std::time::UNIX_EPOCH.checked_add(Duration::from_secs(status.ctime().max(0) as u64));
@@ -143,11 +138,24 @@ fn read_hint(folder: &str, context: &Context) -> Result<String, &'static str> {
 fn newest(folder: &str, context: &Context) -> Result<(String, Arc<Metadata>, Option<String>)> {
     // Reading the hint first means that a commit under way cannot put it ahead of the listing.
     let hint = read_hint(folder, context);
-    let all = candidates(folder, context)?;
-    let top = all.iter().map(|candidate| candidate.version).max().flatten();
+    let candidates = candidates(folder, context)?;
+    let all = &candidates.all;
+    let top = all.last().and_then(|candidate| candidate.version);
     let said = hint.as_deref().ok().map(|hint| stem(hint).unwrap_or(hint));
+    if let Some(said) = said.filter(|said| version(said) > top) {
+        let prefix = if said.parse::<u64>().is_ok() { "v" } else { "" };
+        let missing = format!("{folder}/{prefix}{said}.metadata.json");
+        return Err(Error::io(&missing, format!("{HINT} names it, but there is no such file")));
+    }
     let is_named = |candidate: &&Candidate| said.is_some() && stem(&candidate.name) == said;
     let named = all.iter().filter(is_named).find(|candidate| candidate.version.is_none() || candidate.version == top);
+    if named.is_none_or(|named| named.version.is_some())
+        && let Some((name, metadata)) = candidates.of_latest_table(folder, context)?
+    {
+        let notice =
+            format!("'{folder}' holds the metadata of more than one table; reading the one updated last, {name}");
+        return Ok((format!("{folder}/{name}"), metadata, Some(notice)));
+    }
     let rivals = match named {
         Some(named) => vec![named],
         None => all.iter().filter(|candidate| candidate.version == top).collect(),

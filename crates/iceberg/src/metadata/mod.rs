@@ -2,6 +2,7 @@
 //!
 //! Only what a read needs is parsed, so a writer's slips elsewhere in the file do no harm.
 
+mod lineage;
 mod locate;
 mod paths;
 mod schema;
@@ -45,6 +46,7 @@ pub(crate) struct Metadata {
     /// Where the table keeps its metadata, if it has chosen a folder for that.
     metadata_location: Option<String>,
     updated_ms: i64,
+    table_uuid: Option<String>,
 }
 
 /// Every schema that the table has had: the current one, then the others from newest to oldest.
@@ -75,6 +77,8 @@ struct Envelope<'a> {
     location: Option<String>,
     #[serde(default)]
     last_updated_ms: Json,
+    #[serde(default)]
+    table_uuid: Json,
     schema: Option<Json>,
     schemas: Option<Vec<Json>>,
     current_schema_id: Option<i64>,
@@ -137,6 +141,7 @@ impl Metadata {
             schemas,
             metadata_location: property("write.metadata.path").map(str::to_owned),
             updated_ms: envelope.last_updated_ms.as_i64().unwrap_or(0),
+            table_uuid: envelope.table_uuid.as_str().map(str::to_ascii_lowercase),
             location: envelope.location.unwrap_or_default(),
         })
     }
@@ -213,6 +218,12 @@ impl Schemas {
 }
 
 impl Snapshot {
+    /// Whether its operation leaves files in the table, and it has no total to say otherwise.
+    pub(crate) fn must_have_files(&self) -> bool {
+        let counted = self.total("total-data-files").or(self.total("total-records")).is_some();
+        !counted && matches!(self.summary["operation"].as_str(), Some("append" | "replace"))
+    }
+
     /// A count from the summary, such as `total-records`.
     pub(crate) fn total(&self, name: &str) -> Option<u64> {
         let value = &self.summary[name];

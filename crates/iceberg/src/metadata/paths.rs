@@ -3,7 +3,7 @@
 //! What lies under the recorded location is looked for under the folder that the table was found
 //! in, and only there, so a copy never reads its original. Paths are never percent-decoded.
 
-use nilas_scan::{Error, Result};
+use nilas_scan::{Error, Result, split_store};
 
 /// Where a table says it is, and where it is.
 #[derive(Debug)]
@@ -15,13 +15,13 @@ pub(crate) struct Paths {
 
 impl Paths {
     pub(super) fn new(location: &str, folder: Option<String>) -> Self {
-        let (store, location) = split(location);
+        let (store, location) = split_store(location);
         Self { store: store.into(), location: location.trim_end_matches('/').into(), folder }
     }
 
     /// The local path of a file that the table records.
     pub(crate) fn resolve(&self, recorded: &str) -> Result<String> {
-        let (store, path) = split(recorded);
+        let (store, path) = split_store(recorded);
         match (&self.folder, self.inside(store, path)) {
             (Some(folder), Some(rest)) => Ok([folder, "/", rest].concat()),
             _ if !store.is_empty() => {
@@ -37,19 +37,4 @@ impl Paths {
         let rest = path.strip_prefix(&self.location)?.strip_prefix('/')?;
         (store == self.store && !self.location.is_empty()).then(|| rest.trim_start_matches('/'))
     }
-}
-
-/// The store that a path names, which is empty for the local one, and the rest of the path.
-pub(super) fn split(path: &str) -> (&str, &str) {
-    let is_scheme = |scheme: &str| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
-    let (store, rest) = match path.split_once(':') {
-        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => {
-            let on_this_host = rest.strip_prefix("//localhost").filter(|rest| rest.starts_with('/'));
-            ("", on_this_host.or(rest.strip_prefix("//")).unwrap_or(rest))
-        }
-        Some(("s3a" | "s3n", rest)) if rest.starts_with('/') => ("s3", rest),
-        Some((scheme, rest)) if rest.starts_with('/') && is_scheme(scheme) => (scheme, rest),
-        _ => ("", path),
-    };
-    (store, rest.strip_prefix("./").filter(|rest| !rest.is_empty()).unwrap_or(rest))
 }

@@ -232,3 +232,22 @@ fn encrypted_metadata_and_later_versions_are_refused() {
     t.metadata["format-version"] = 4.into();
     refused(read(&t), Unsupported, &["version 4"]);
 }
+
+#[test]
+fn an_empty_manifest_list_is_an_error_where_the_snapshot_has_files() {
+    for (summary, may_be_empty) in [
+        (json!({"operation": "append"}), false),
+        (json!({"operation": "replace"}), false),
+        (json!({"operation": "overwrite", "added-data-files": "1"}), false),
+        (json!({"operation": "delete", "added-delete-files": "1"}), false),
+        (json!({"operation": "append", "total-records": "0"}), true),
+        (json!({"operation": "delete"}), true),
+    ] {
+        let mut t = Fixture::new(2, &[field(1, "id", "long")]);
+        t.summary = summary;
+        match may_be_empty {
+            true => assert_eq!(t.rows().unwrap(), [""; 0]),
+            false => refused(t.rows(), Damaged, &[".avro", "cut short"]),
+        }
+    }
+}

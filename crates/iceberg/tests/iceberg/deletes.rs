@@ -59,12 +59,13 @@ fn random_table(rng: &mut StdRng) -> (Fixture, Vec<String>) {
                     data[data.len() - 1].0.clone()
                 }
                 2 if !has_vector => {
-                    deletes.push((place, sequence, Delete::Vector(targets[0], positions.clone())));
+                    deletes.push((data[targets[0]].1, sequence, Delete::Vector(targets[0], positions.clone())));
                     t.vector(&data[targets[0]].0, &positions)
                 }
                 2 | 3 => {
-                    deletes
-                        .extend(targets.iter().map(|&of| (place, sequence, Delete::Positions(of, positions.clone()))));
+                    // A file whose bounds name one data file applies to it from any partition.
+                    let at = if targets.iter().all(|&of| of == targets[0]) { data[targets[0]].1 } else { place };
+                    deletes.extend(targets.iter().map(|&of| (at, sequence, Delete::Positions(of, positions.clone()))));
                     t.positions(&targets.iter().map(|&of| (&data[of].0, positions.clone())).collect::<Vec<_>>())
                 }
                 _ => {

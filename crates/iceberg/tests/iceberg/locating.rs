@@ -37,13 +37,8 @@ fn the_newest_metadata_is_taken_and_a_wrong_hint_is_reported() {
     for right in [&b"10"[..], b"v10\n", b"v10.gz.metadata.json"] {
         assert_eq!(choose(&names, Some(right)), (names[0].into(), String::new()));
     }
-    let wrong = [
-        (Some(&b"2"[..]), "version 2"),
-        (Some(b"11"), "version 11"),
-        (Some(b"\xff"), "unreadable"),
-        (Some(b""), "unreadable"),
-        (None, "missing"),
-    ];
+    let wrong =
+        [(Some(&b"2"[..]), "version 2"), (Some(b"\xff"), "unreadable"), (Some(b""), "unreadable"), (None, "missing")];
     for (hint, why) in wrong {
         let (chosen, notice) = choose(&names, hint);
         assert_eq!(chosen, names[0]);
@@ -148,5 +143,68 @@ fn version_1_metadata_with_inline_manifests_is_read() {
         t.metadata["current-snapshot-id"] = none;
         let table = open(&t.publish("v1.metadata.json"), &Context::default()).unwrap();
         assert_eq!((rows(&table).unwrap().len(), table.size(&Arc::default()).unwrap().rows), (0, Some(0)));
+    }
+}
+
+/// Opens a folder with these runs of versions. Each is a table named after its place, written after those before it.
+fn recreated(runs: &[std::ops::Range<u64>], name: fn(usize, u64) -> String, uuids: bool) -> (Fixture, String) {
+    let (mut t, mut time) = (Fixture::new(2, &[]), 0);
+    for (table, run) in runs.iter().enumerate() {
+        for version in run.clone() {
+            time += 1;
+            t.evolve(&[field(1, &format!("{table}.{version}"), "int")]);
+            t.metadata["last-updated-ms"] = time.into();
+            t.metadata["table-uuid"] = uuids.then(|| format!("uuid-{table}")).into();
+            t.publish(&name(table, version));
+        }
+    }
+    let table = open(&t.root, &Context::default()).unwrap();
+    assert_eq!(table.notices().concat().contains("more than one table"), runs.len() > 1);
+    let chosen = table.schema().field(0).name().clone();
+    (t, chosen)
+}
+
+fn by_catalog(table: usize, version: u64) -> String {
+    format!("{version:05}-t{table}.metadata.json")
+}
+
+#[test]
+fn a_table_made_again_in_its_folder_hides_the_dropped_one() {
+    let runs: Vec<_> = [0..1, 0..2, 0..9, 2..5, 3..4, 5..9, 7..12].into();
+    for (old, new) in runs.iter().flat_map(|old| runs.iter().map(move |new| (old, new))) {
+        let chosen = recreated(&[old.clone(), new.clone()], by_catalog, true).1;
+        assert_eq!(chosen, format!("1.{}", new.end - 1), "{old:?} {new:?}");
+    }
+    assert_eq!(recreated(&[0..9, 0..6, 0..3], by_catalog, true).1, "2.2");
+    assert_eq!(recreated(&[0..4, 0..2], by_catalog, false).1, "1.1");
+    assert_eq!(recreated(&[1..9, 1..4], |_, version| format!("v{version}.metadata.json"), true).1, "1.3");
+
+    let (mut t, _) = recreated(&[0..4, 0..2], by_catalog, true);
+    t.metadata["table-uuid"] = "a third".into();
+    t.publish(&by_catalog(2, 0));
+    refused(open(&t.root, &Context::default()), ErrorKind::Invalid, &["00001-t1", "00000-t2", "different tables"]);
+}
+
+#[test]
+fn of_one_table_only_the_first_and_last_metadata_is_read_and_the_first_may_be_damaged() {
+    let (t, chosen) = recreated(std::slice::from_ref(&(0..20)), by_catalog, true);
+    let path = |version| format!("{}/metadata/{}", t.root, by_catalog(0, version));
+    let context = Context::default();
+    open(&t.root, &context).unwrap();
+    let ends: u64 = [0, 19].map(|version| fs::metadata(path(version)).unwrap().len()).iter().sum();
+    assert_eq!((chosen.as_str(), context.counters.get(Counter::BytesRead)), ("0.19", ends));
+    fs::write(path(0), "{").unwrap();
+    assert_eq!(open(&t.root, &context).unwrap().schema().field(0).name(), "0.19");
+}
+
+#[test]
+fn a_hint_ahead_of_every_file_names_the_missing_one() {
+    let t = Fixture::new(2, &[]);
+    t.publish("v2.metadata.json");
+    for (hint, missing) in
+        [("3", "v3.metadata.json"), ("v3\n", "v3.metadata.json"), ("00004-a", "/00004-a.metadata.json")]
+    {
+        fs::write(format!("{}/metadata/version-hint.text", t.root), hint).unwrap();
+        refused(open(&t.root, &Context::default()), ErrorKind::Io, &[missing]);
     }
 }

@@ -25,3 +25,4 @@ mod support;
 mod switches;
 mod table_metadata;
 mod writers;
+mod writers_slips;

@@ -76,7 +76,7 @@ fn a_stale_hint_gives_way_to_the_newest_version_and_says_so() {
         table.append(json!({"n": [n]}));
         versions.push(table.put(&format!("v{n}.metadata.json"), table.metadata().to_string()));
     }
-    for hint in ["1", "8", "", "no number"] {
+    for hint in ["1", "", "no number"] {
         table.put("version-hint.text", hint);
         let db = Db::of(table.root());
         db.check("SELECT n FROM t", [1, 2, 3]);

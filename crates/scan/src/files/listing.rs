@@ -197,7 +197,7 @@ fn exists(path: &Path) -> Result<bool> {
 }
 
 /// A relative pattern starts from the empty path, which the system knows as `.`.
-fn on_disk(folder: &Path) -> &Path {
+pub(super) fn on_disk(folder: &Path) -> &Path {
     if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
 }
 

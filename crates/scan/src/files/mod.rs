@@ -4,6 +4,7 @@
 //! settles where each column comes from: a name that the first file stores is read from the files,
 //! and any other partition key from the folders alone, which is what makes pruning by them sound.
 
+mod enclosing;
 mod listing;
 mod partitions;
 
@@ -45,7 +46,23 @@ struct Files {
 impl FileTable {
     /// Binds the file, folder or glob at `path`. A path that exists is never taken for a glob.
     pub fn open(path: &str, format: Arc<dyn FileFormat>, context: &Arc<Context>) -> Result<FileTable> {
+        Self::bind(listing::list(path)?, format, context)
+    }
+
+    /// The same, but refuses a path that covers a folder for which `is_iceberg` holds, and gives a notice
+    /// for a path inside one.
+    pub fn open_apart_from(
+        is_iceberg: fn(&str) -> bool,
+        path: &str,
+        format: Arc<dyn FileFormat>,
+        context: &Arc<Context>,
+    ) -> Result<(FileTable, Option<String>)> {
         let listing = listing::list(path)?;
+        let notice = enclosing::check(path, &listing, is_iceberg)?;
+        Ok((Self::bind(listing, format, context)?, notice))
+    }
+
+    fn bind(listing: listing::Listing, format: Arc<dyn FileFormat>, context: &Arc<Context>) -> Result<FileTable> {
         let keys = partitions::keys(&listing)?;
         let first = format.open(&listing.paths[0], context)?;
         let stored = first.schema().fields();

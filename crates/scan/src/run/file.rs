@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::StringViewArray;
 
 use super::Scan;
-use crate::{Binding, Deletes, FileReader, FileTask, Hidden, Result, RowIds, Summary, Value};
+use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Result, RowIds, Summary, Value};
 
 /// Where a column's values come from.
 pub(super) enum Input {
@@ -29,6 +29,11 @@ impl OpenFile {
     pub(super) fn open(task: Box<dyn FileTask>, scan: &Scan) -> Result<Self> {
         let request = &scan.request;
         let reader = task.format()?.open(task.path(), &scan.context)?;
+        let held = reader.row_groups().iter().fold(0u64, |sum, &rows| sum.saturating_add(rows as u64));
+        if let Some(recorded) = task.rows().filter(|&recorded| recorded != held) {
+            let why = format!("it holds {held} rows, but its table records {recorded}");
+            return Err(Error::damaged(why).in_file(task.path()));
+        }
         let mut columns = request.projection.clone();
         columns.extend(request.filters.iter().flat_map(|filter| &filter.columns));
         columns.extend(request.table.ranges().iter().flat_map(|ranges| ranges.keys()).map(|key| key.column));
