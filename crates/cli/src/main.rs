@@ -13,11 +13,15 @@ mod shell;
 use std::io::{self, IsTerminal, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use nilas::{Options, Session};
 
 use crate::arguments::Arguments;
 use crate::run::{Failure, Runner};
+
+/// How long cancelled tasks get to drop their spill files. One that is deep in a long step must not hold up the exit.
+const SHUTDOWN: Duration = Duration::from_secs(5);
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -52,8 +56,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         (None, None) if io::stdin().is_terminal() => shell::run(&runner),
         (None, None) => script::run_standard_input(&runner),
     });
-    // Waits for cancelled tasks to drop their spill files.
-    drop(runtime);
+    runtime.shutdown_timeout(SHUTDOWN);
     result
 }
 

@@ -3,17 +3,19 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::fmt::{self, Display};
-use std::future::{Future, pending, poll_fn};
+use std::future::{Future, pending};
 use std::io::{self, IsTerminal, Write};
-use std::pin::pin;
-use std::time::Instant;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use arrow::array::RecordBatch;
-use nilas::{Rows, Session, StatementKind};
+use nilas::{Session, StatementKind};
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use crate::output::{self, Format};
-use crate::progress::Progress;
+use crate::progress::{REDRAW, Screen};
 use crate::report;
 
 /// Why a statement or a script did not finish.
@@ -64,8 +66,14 @@ impl From<arrow::error::ArrowError> for Failure {
     }
 }
 
+/// The stack of the main thread, on which a statement that no one watches runs.
+const STATEMENT_STACK: usize = 8 << 20;
+
+/// How long Ctrl-C waits for a statement to let go of its memory and files, before it leaves it to end alone.
+const GRACE: Duration = Duration::from_millis(300);
+
 pub(crate) struct Runner {
-    pub(crate) session: Session,
+    pub(crate) session: Arc<Session>,
     pub(crate) format: Cell<Format>,
     pub(crate) timer: Cell<bool>,
     workers: Handle,
@@ -78,21 +86,24 @@ impl Runner {
     pub(crate) fn new(session: Session, workers: Handle, format: Format, timer: bool) -> Result<Self, Failure> {
         let events = Builder::new_current_thread().enable_all().build();
         let events = events.map_err(|error| Failure::message(format_args!("cannot start: {error}")))?;
-        let on_terminal = io::stderr().is_terminal();
+        let (session, on_terminal) = (Arc::new(session), io::stderr().is_terminal());
         Ok(Self { session, format: format.into(), timer: timer.into(), workers, events, on_terminal })
     }
 
     pub(crate) fn register(&self, tables: &[(String, String)]) -> Result<(), Failure> {
         tables.iter().try_for_each(|(name, path)| {
-            let registered = self.session.register(name, path);
-            self.give_notices();
+            let registered = self.workers.block_on(self.session.register(name, path));
+            give_notices(&self.session);
             registered.map_err(|error| Failure::from(error).at(format_args!("table {name}")))
         })
     }
 
     /// Runs a statement. Ctrl-C ends the process.
     pub(crate) fn run(&self, statement: &str) -> Result<(), Failure> {
-        self.events.block_on(self.run_until(statement, pending()))
+        match self.on_terminal {
+            true => self.events.block_on(self.watch(statement, pending())),
+            false => self.workers.block_on(self.job().run(statement)),
+        }
     }
 
     /// Runs a statement that Ctrl-C cancels.
@@ -102,80 +113,110 @@ impl Runner {
                 pending::<()>().await;
             }
         };
-        self.events.block_on(self.run_until(statement, interrupted))
+        self.events.block_on(self.watch(statement, interrupted))
     }
 
-    async fn run_until(&self, statement: &str, cancelled: impl Future<Output = ()>) -> Result<(), Failure> {
-        let start = Instant::now();
-        tokio::select! {
+    fn job(&self) -> Job {
+        let (format, timer) = (self.format.get(), self.timer.get());
+        Job { session: self.session.clone(), format, timer, screen: Arc::new(Screen::new(self.on_terminal)) }
+    }
+
+    /// Runs a statement on a thread of its own, so that no step of it, however long, holds up the bar or Ctrl-C.
+    async fn watch(&self, statement: &str, cancelled: impl Future<Output = ()>) -> Result<(), Failure> {
+        let (job, workers, statement) = (self.job(), self.workers.clone(), statement.to_owned());
+        let screen = job.screen.clone();
+        let ((stop, stopped), (finish, mut finished)) = (oneshot::channel::<()>(), oneshot::channel());
+        let work = move || {
+            let until_stopped = async {
+                tokio::select! {
+                    biased;
+                    _ = stopped => Ok(()),
+                    result = job.run(&statement) => result,
+                }
+            };
+            let result = catch_unwind(AssertUnwindSafe(|| workers.block_on(until_stopped)));
+            // No one listens if the statement was left to end alone.
+            let _ = finish.send(result.unwrap_or_else(|payload| Err(Failure::from_panic(&*payload))));
+        };
+        let watching = async {
+            let thread = std::thread::Builder::new().name("nilas-statement".into()).stack_size(STATEMENT_STACK);
+            thread.spawn(work).map_err(|error| Failure::message(format_args!("cannot start a thread: {error}")))?;
+            loop {
+                match timeout(REDRAW, &mut finished).await {
+                    Ok(result) => return result.map_err(Failure::message)?,
+                    Err(_) => screen.draw(self.session.progress()),
+                }
+            }
+        };
+        let result = tokio::select! {
             biased;
-            () = pin!(cancelled) => return Err(Failure::message("cancelled")),
-            finished = self.print_rows(statement) => finished?,
+            () = cancelled => None,
+            result = watching => Some(result),
+        };
+        drop(stop);
+        screen.close();
+        if let Some(result) = result {
+            return result;
         }
-        if self.timer.get() {
-            report(format_args!("time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));
+        let _ = timeout(GRACE, finished).await;
+        Err(Failure::message("cancelled"))
+    }
+}
+
+/// What running one statement takes, on any thread.
+struct Job {
+    session: Arc<Session>,
+    format: Format,
+    timer: bool,
+    screen: Arc<Screen>,
+}
+
+impl Job {
+    async fn run(&self, statement: &str) -> Result<(), Failure> {
+        let start = Instant::now();
+        self.print_rows(statement).await?;
+        if self.timer {
+            let time = start.elapsed().as_secs_f64() * 1e3;
+            self.screen.report(|| report(format_args!("time: {time:.3} ms")));
         }
         Ok(())
     }
 
     async fn print_rows(&self, statement: &str) -> Result<(), Failure> {
-        let rows = self.on_workers(self.session.sql(statement)).await;
-        self.give_notices();
+        let rows = self.session.sql(statement).await;
+        self.screen.report(|| give_notices(&self.session));
         let mut rows = rows?;
         if rows.kind() == StatementKind::Command {
             return Ok(());
         }
         // The header waits for the first batch, so that a statement that fails at once prints nothing.
         let mut text = String::new();
-        let mut printer = output::printer(self.format.get(), rows.kind(), &rows.schema(), &mut text);
-        let mut progress = Progress::new(self.on_terminal);
-        while let Some(batch) = self.next_batch(&mut rows, &mut progress).await? {
+        let mut printer = output::printer(self.format, rows.kind(), &rows.schema(), &mut text);
+        while let Some(batch) = rows.next_batch().await? {
             if batch.num_rows() > 0 {
                 printer.rows(&batch, &mut text)?;
-                write(&mut text, &mut progress)?;
+                self.write(&mut text)?;
             }
-            // A stream that is always ready would otherwise never let Ctrl-C be seen.
+            // A stream that is always ready would otherwise never let a cancellation be seen.
             tokio::task::coop::consume_budget().await;
         }
         printer.finish(&mut text);
-        write(&mut text, &mut progress)
+        self.write(&mut text)
     }
 
-    /// Waits for the next batch, and draws the bar meanwhile.
-    async fn next_batch(&self, rows: &mut Rows, progress: &mut Progress) -> nilas::Result<Option<RecordBatch>> {
-        loop {
-            tokio::select! {
-                biased;
-                () = progress.due() => progress.draw(rows.progress()),
-                batch = self.on_workers(rows.next_batch()) => return batch,
-            }
+    fn write(&self, text: &mut String) -> Result<(), Failure> {
+        if !text.is_empty() {
+            self.screen.print(|| print(text)).unwrap_or_else(|| Err(Failure::message("cancelled")))?;
+            text.clear();
         }
-    }
-
-    /// Awaits `work` so that the tasks it spawns go to the workers.
-    async fn on_workers<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        poll_fn(|context| {
-            let _entered = self.workers.enter();
-            work.as_mut().poll(context)
-        })
-        .await
-    }
-
-    fn give_notices(&self) {
-        for notice in self.session.take_notices() {
-            report(format_args!("notice: {}", output::printable_lines(&notice)));
-        }
+        Ok(())
     }
 }
 
-fn write(text: &mut String, progress: &mut Progress) -> Result<(), Failure> {
-    if !text.is_empty() {
-        progress.make_way();
-        print(text)?;
-        text.clear();
+fn give_notices(session: &Session) {
+    for notice in session.take_notices() {
+        report(format_args!("notice: {}", output::printable_lines(&notice)));
     }
-    Ok(())
 }
 
 /// Writes to standard output, and reports any part that did not arrive.

@@ -13,6 +13,7 @@ use nilas_parquet::Parquet;
 use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
 
 use crate::aggregate::OwnAggregates;
+use crate::give_way::GiveWay;
 use crate::in_subquery::ThreeValuedIn;
 use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::metadata_count::CountFromMetadata;
@@ -62,6 +63,7 @@ impl Engine {
         );
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
+        rules.push(Arc::new(GiveWay));
         SessionStateBuilder::new()
             .with_config(config)
             .with_default_features()

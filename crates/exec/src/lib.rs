@@ -4,6 +4,7 @@
 
 mod aggregate;
 mod engine;
+mod give_way;
 mod in_subquery;
 mod join;
 mod metadata_count;
@@ -15,6 +16,6 @@ mod scan;
 mod settings;
 
 pub use engine::{Engine, LimitedMemory, OpenTable};
-pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden};
+pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache, local_path};
 pub use ranges::{DeclaredKey, DeclaredRanges};
 pub use scan::progress;

@@ -3,17 +3,20 @@
 //! Only paths and SQL text are kept, never a snapshot or a plan, so each statement sees current data.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::datasource::{TableType, ViewTable};
+use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::MemoryReservation;
 use nilas_exec::{DeclaredRanges, Engine, OpenTable};
 use parking_lot::{Mutex, RwLock};
 
-use crate::error::{Result, Translate};
+use crate::error::{Error, Result, Translate};
 
 /// The catalog and the schema that hold every table of a session.
 pub(crate) const CATALOG: &str = "nilas";
@@ -45,14 +48,29 @@ struct Notices {
     waiting: Vec<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Catalog {
     pub(crate) engine: Engine,
     pub(crate) entries: RwLock<BTreeMap<String, Entry>>,
     notices: Mutex<Notices>,
 }
 
+/// The path that means what `path` means now, wherever the working folder moves.
+pub(crate) fn anchored(path: &str) -> Result<String> {
+    let local = nilas_exec::local_path(path).map_err(|error| DataFusionError::External(error.into())).translate()?;
+    if local.is_empty() || Path::new(local).is_absolute() {
+        return Ok(local.to_owned());
+    }
+    let lost = |why: &dyn Display| Error::invalid(format_args!("cannot find '{path}' from the working folder: {why}"));
+    let absolute = std::path::absolute(local).map_err(|error| lost(&error))?;
+    absolute.into_os_string().into_string().map_err(|_| lost(&"its name is not UTF-8"))
+}
+
 impl Catalog {
+    pub(crate) fn new(engine: Engine) -> Self {
+        Self { engine, entries: RwLock::default(), notices: Mutex::default() }
+    }
+
     /// The table at `path` as it stands now.
     pub(crate) fn open(&self, path: &str) -> Result<OpenTable> {
         let table = self.engine.open(path).translate()?;

@@ -6,7 +6,7 @@
 //! ```no_run
 //! # async fn run() -> nilas::Result<()> {
 //! let session = nilas::Session::new(nilas::Options::default())?;
-//! session.register("orders", "examples/orders")?;
+//! session.register("orders", "examples/orders").await?;
 //! let mut rows = session.sql("SELECT status, sum(cents) FROM orders GROUP BY status").await?;
 //! while let Some(batch) = rows.next_batch().await? {
 //!     println!("{} rows", batch.num_rows());
@@ -14,10 +14,17 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Versions
+//!
+//! Results are types of the [`arrow`] crate, so its major version is part of this crate's API: moving to another is
+//! a breaking release of nilas. Name those types through `nilas::arrow`, or depend on the same major version, since
+//! a `RecordBatch` of any other is a different type. No DataFusion type is part of the API.
 
 mod bind;
 mod catalog;
 mod error;
+mod explain;
 mod memory;
 mod prepare;
 mod rows;

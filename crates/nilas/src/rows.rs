@@ -13,6 +13,7 @@ use futures::{Stream, StreamExt};
 
 use crate::bind::Headers;
 use crate::error::{Error, Result, Translate, contain};
+use crate::explain::indent_details;
 
 /// What a statement returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub enum StatementKind {
 }
 
 /// The result of one statement, as a [`Stream`] of batches. Dropping it cancels the statement.
+///
+/// Once the stream has ended or failed, it holds none of the statement's memory or files.
 pub struct Rows {
     kind: StatementKind,
     schema: SchemaRef,
@@ -34,6 +37,8 @@ pub struct Rows {
     renamed: bool,
     plan: Option<Arc<dyn ExecutionPlan>>,
     stream: Option<SendableRecordBatchStream>,
+    /// The progress at which `plan` was let go.
+    reached: Option<f64>,
 }
 
 impl Rows {
@@ -44,6 +49,7 @@ impl Rows {
             renamed: false,
             plan: None,
             stream: None,
+            reached: None,
         }
     }
 
@@ -57,7 +63,7 @@ impl Rows {
         let restored = headers.restore(&plan.schema());
         let renamed = restored.is_some();
         let schema = restored.unwrap_or_else(|| plan.schema());
-        Ok(Self { kind, schema, renamed, plan: Some(plan), stream: Some(stream) })
+        Ok(Self { kind, schema, renamed, plan: Some(plan), stream: Some(stream), reached: None })
     }
 
     /// Whether the statement returns rows, a plan or nothing.
@@ -72,7 +78,7 @@ impl Rows {
 
     /// How much of its input the statement has scanned, from 0 to 1, if it scans any.
     pub fn progress(&self) -> Option<f64> {
-        nilas_exec::progress(self.plan.as_deref()?)
+        self.plan.as_deref().map_or(self.reached, nilas_exec::progress)
     }
 
     /// The next batch, or `None` after the last. No batch is lost if the future is dropped.
@@ -80,11 +86,15 @@ impl Rows {
         self.next().await.transpose()
     }
 
-    fn with_headers(&self, batch: RecordBatch) -> Result<RecordBatch> {
-        if !self.renamed {
+    fn present(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let explains = self.kind == StatementKind::Explain;
+        if !self.renamed && !explains {
             return Ok(batch);
         }
-        let (_, columns, rows) = batch.into_parts();
+        let (_, mut columns, rows) = batch.into_parts();
+        if explains {
+            columns = columns.into_iter().map(indent_details).collect();
+        }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         RecordBatch::try_new_with_options(self.schema(), columns, &options).map_err(Error::internal)
     }
@@ -96,11 +106,12 @@ impl Stream for Rows {
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let Some(stream) = &mut self.stream else { return Poll::Ready(None) };
         let item = match contain(|| stream.poll_next_unpin(context)) {
-            Ok(poll) => ready!(poll).map(|batch| self.with_headers(batch.translate()?)),
+            Ok(poll) => ready!(poll).map(|batch| self.present(batch.translate()?)),
             Err(panic) => Some(Err(panic)),
         };
         if !matches!(item, Some(Ok(_))) {
-            self.stream = None;
+            self.reached = self.progress();
+            (self.stream, self.plan) = (None, None);
         }
         Poll::Ready(item)
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use datafusion::datasource::{MemTable, ViewTable};
 use datafusion::execution::TaskContext;
@@ -12,7 +12,7 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 
 use crate::bind::{Action, Creation, Headers};
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, Entry, anchored};
 use crate::error::{Error, Result, Translate, contain};
 use crate::prepare::{prepare, set_up_planner};
 use crate::rows::{Rows, StatementKind};
@@ -24,6 +24,8 @@ use crate::settings::{Options, Settings};
 pub struct Session {
     catalog: Arc<Catalog>,
     settings: Mutex<Settings>,
+    /// The plan of the statement that was started last, while it runs.
+    latest: Mutex<Option<Weak<dyn ExecutionPlan>>>,
 }
 
 /// The names in one table or view.
@@ -39,25 +41,24 @@ pub struct TableNames {
 impl Session {
     /// A session without tables.
     pub fn new(options: Options) -> Result<Self> {
-        let catalog = Arc::new(Catalog::default());
+        let catalog = Arc::new(Catalog::new(options.engine()));
         let settings = Settings::new(&options, &catalog)?;
         set_up_planner(&catalog, &settings.state)?;
-        Ok(Self { catalog, settings: Mutex::new(settings) })
+        Ok(Self { catalog, settings: Mutex::new(settings), latest: Mutex::default() })
     }
 
     /// Gives `name` to the table at `path`, in place of whatever had that name.
     ///
     /// The path is an Iceberg folder or metadata file, or a Parquet file, folder or glob. Its schema is read now,
-    /// and each statement sees the table as it stands when the statement starts.
-    pub fn register(&self, name: &str, path: &str) -> Result<()> {
+    /// and each statement sees the table as it stands when the statement starts. A relative path starts at the
+    /// working folder as it is now.
+    pub async fn register(&self, name: &str, path: &str) -> Result<()> {
         if name.is_empty() {
             return Err(Error::invalid("a table's name cannot be empty"));
         }
-        let registered = contain(|| self.catalog.open(path).map(|table| table.provider(&[])))??;
-        self.catalog
-            .entries
-            .write()
-            .insert(name.to_owned(), Entry::Path { path: path.to_owned(), ranges: None, registered });
+        let path = anchored(path)?;
+        let registered = contain(|| self.catalog.open(&path).map(|table| table.provider(&[])))??;
+        self.catalog.entries.write().insert(name.to_owned(), Entry::Path { path, ranges: None, registered });
         Ok(())
     }
 
@@ -67,6 +68,14 @@ impl Session {
     pub async fn sql(&self, statement: &str) -> Result<Rows> {
         // Boxed, so that callers' futures stay small and their types shallow.
         AssertUnwindSafe(self.run(statement).boxed()).catch_unwind().await.map_err(Error::from_panic)?
+    }
+
+    /// How much of its input the latest statement has scanned, from 0 to 1, while it runs and if it scans any.
+    ///
+    /// Unlike [`Rows::progress`], this can be asked from another thread, and while `CREATE TABLE AS` is awaited.
+    pub fn progress(&self) -> Option<f64> {
+        let plan = self.latest.lock().as_ref()?.upgrade()?;
+        nilas_exec::progress(&*plan)
     }
 
     /// The session's tables and views in order of name, for completion. Reads no file.
@@ -84,8 +93,12 @@ impl Session {
     }
 
     async fn run(&self, sql: &str) -> Result<Rows> {
-        let Settings { state, task } = self.settings.lock().begin_statement();
-        match prepare(sql, Arc::clone(&self.catalog), state).await? {
+        let Settings { state, task, .. } = self.settings.lock().begin_statement();
+        let action = prepare(sql, Arc::clone(&self.catalog), state).await?;
+        if let Action::Query(plan, ..) | Action::CreateTable(_, plan) = &action {
+            *self.latest.lock() = Some(Arc::downgrade(plan));
+        }
+        match action {
             Action::Query(plan, kind, headers) => return Rows::start(kind, plan, task, &headers),
             Action::Set(change) => {
                 let mut current = self.settings.lock();
@@ -97,7 +110,10 @@ impl Session {
                     self.catalog.entries.write().insert(creation.name, entry);
                 }
             }
-            Action::Register(creation, entry) => {
+            Action::Register(creation, mut entry) => {
+                if let Entry::Path { path, .. } = &mut entry {
+                    *path = anchored(path)?;
+                }
                 if self.may_create(&creation)? {
                     self.catalog.entries.write().insert(creation.name, entry);
                 }
@@ -131,6 +147,8 @@ async fn collect(plan: Arc<dyn ExecutionPlan>, task: Arc<TaskContext>) -> Result
         reserved.try_grow(batch.get_array_memory_size()).translate()?;
         batches.push(batch);
     }
+    // A caller who gave up during the last step gets the chance to drop the statement before it takes effect.
+    tokio::task::yield_now().await;
     let table = MemTable::try_new(rows.schema(), vec![batches]).translate()?;
     Ok(Entry::Memory { rows: Arc::new(table), _reserved: Arc::new(reserved) })
 }

@@ -9,6 +9,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, SetVariable, Statement};
 use datafusion::prelude::{SessionConfig, SessionContext};
+use nilas_exec::{Engine, MetadataCache};
 
 use crate::catalog::{CATALOG, Catalog, SCHEMA};
 use crate::error::{Error, Result, Translate};
@@ -18,9 +19,21 @@ use crate::memory::Pool;
 pub(crate) const UTC: &str = "+00:00";
 const TIME_ZONE: &str = "datafusion.execution.time_zone";
 
-/// Settings that the binder relies on, by the start of their names.
-const FIXED: [&str; 5] = [
+const PARTITIONS: &str = "datafusion.execution.target_partitions";
+
+/// Some operators hold a buffer for each pair of partitions.
+const MAX_THREADS: usize = 4096;
+
+/// Operators allocate for a whole batch before they see a row, outside the memory limit.
+const MAX_BATCH_ROWS: usize = 1 << 20;
+
+/// The cache of metadata is not counted against the memory limit, so it takes at most one part in so many on top.
+const CACHE_SHARE: usize = 4;
+
+/// Settings that the binder or the memory limit relies on, by the start of their names.
+const FIXED: [&str; 6] = [
     "datafusion.catalog.",
+    "datafusion.runtime.memory_limit",
     "datafusion.sql_parser.dialect",
     "datafusion.sql_parser.enable_ident_normalization",
     "datafusion.sql_parser.parse_float_as_decimal",
@@ -38,7 +51,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Into how many parallel tasks a statement is cut. The default is the number of cores.
+    /// Into how many parallel tasks a statement is cut, at most 4,096. The default is the number of cores.
     #[must_use]
     pub fn threads(mut self, threads: NonZeroUsize) -> Self {
         self.threads = Some(threads);
@@ -48,11 +61,17 @@ impl Options {
     /// The bytes that running statements and in-memory tables may hold together. The default is no limit.
     ///
     /// Sorts and aggregates spill to the temporary folder; what cannot spill fails with
-    /// [`ErrorKind::Memory`](crate::ErrorKind::Memory).
+    /// [`ErrorKind::Memory`](crate::ErrorKind::Memory). The cache of metadata comes on top, and shrinks from 256 MiB
+    /// to a quarter of the limit if that is less.
     #[must_use]
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.memory_limit = Some(bytes);
         self
+    }
+
+    pub(crate) fn engine(&self) -> Engine {
+        let share = self.memory_limit.map_or(usize::MAX, |limit| limit / CACHE_SHARE);
+        Engine::with_cache_size(share.min(MetadataCache::DEFAULT_BYTES))
     }
 }
 
@@ -61,6 +80,8 @@ impl Options {
 pub(crate) struct Settings {
     pub(crate) state: Arc<SessionState>,
     pub(crate) task: Arc<TaskContext>,
+    /// The most partitions that `SET` may ask for.
+    threads: usize,
 }
 
 impl Settings {
@@ -73,6 +94,9 @@ impl Settings {
             config = config.with_target_partitions(threads.get());
         }
         let threads = config.target_partitions();
+        if threads > MAX_THREADS {
+            return Err(Error::invalid(format_args!("{threads} threads are more than the limit of {MAX_THREADS}")));
+        }
         let values = config.options_mut();
         values.execution.time_zone = Some(UTC.to_owned());
         // Otherwise `SELECT * FROM ordered_view LIMIT 3` would return any three rows.
@@ -93,11 +117,11 @@ impl Settings {
         let builder = catalog.engine.session(config).with_catalog_list(Arc::new(catalogs));
         let state = builder.with_runtime_env(runtime.build_arc().translate()?).build();
         // Functions such as now() learn the time zone only from a SET.
-        Self::of(state).changed(set_time_zone(UTC))
+        Self::of(state, threads).changed(set_time_zone(UTC))
     }
 
-    fn of(state: SessionState) -> Self {
-        Self { task: state.task_ctx(), state: Arc::new(state) }
+    fn of(state: SessionState, threads: usize) -> Self {
+        Self { task: state.task_ctx(), state: Arc::new(state), threads }
     }
 
     /// The settings for a statement that starts now. Copies the state only while another statement is planning.
@@ -110,6 +134,11 @@ impl Settings {
     pub(crate) fn changed(&self, change: Statement) -> Result<Self> {
         let change = match change {
             Statement::ResetVariable(reset) if reset.variable == TIME_ZONE => set_time_zone(UTC),
+            // DataFusion would take the number of cores.
+            Statement::ResetVariable(reset) if reset.variable == PARTITIONS => self.set_all_threads(),
+            Statement::SetVariable(set) if set.variable == PARTITIONS && set.value.parse() == Ok(0usize) => {
+                self.set_all_threads()
+            }
             other => other,
         };
         let name = match &change {
@@ -126,7 +155,18 @@ impl Settings {
         let context = SessionContext::new_with_state(SessionState::clone(&self.state));
         let applied = futures::FutureExt::now_or_never(context.execute_logical_plan(LogicalPlan::Statement(change)));
         applied.ok_or_else(|| Error::internal("a setting did not take effect at once"))?.translate()?;
-        Ok(Self::of(context.state()))
+        let (state, threads) = (context.state(), self.threads);
+        if state.config().target_partitions() > threads {
+            return Err(Error::invalid(format_args!("{PARTITIONS} is at most the session's threads, {threads}")));
+        }
+        if state.config().batch_size() > MAX_BATCH_ROWS {
+            return Err(Error::invalid(format_args!("datafusion.execution.batch_size is at most {MAX_BATCH_ROWS}")));
+        }
+        Ok(Self::of(state, threads))
+    }
+
+    fn set_all_threads(&self) -> Statement {
+        Statement::SetVariable(SetVariable { variable: PARTITIONS.to_owned(), value: self.threads.to_string() })
     }
 }
 

@@ -12,9 +12,6 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
 use crate::{Error, Identity, Result};
 
-/// Enough for the manifests of several hundred thousand files.
-const DEFAULT_BYTES: usize = 256 << 20;
-
 /// Only sizes the cache's record of recent evictions.
 const EXPECTED_ENTRIES: usize = 16_384;
 
@@ -41,6 +38,9 @@ impl Weighter<Key, Entry> for BySize {
 pub struct MetadataCache(Cache<Key, Entry, BySize>);
 
 impl MetadataCache {
+    /// Enough for the manifests of several hundred thousand files.
+    pub const DEFAULT_BYTES: usize = 256 << 20;
+
     /// A cache that holds at most `bytes`.
     pub fn new(bytes: usize) -> Self {
         // One shard, because an entry must fit in a shard and delete indexes are large.
@@ -76,7 +76,7 @@ impl MetadataCache {
 
 impl Default for MetadataCache {
     fn default() -> Self {
-        Self::new(DEFAULT_BYTES)
+        Self::new(Self::DEFAULT_BYTES)
     }
 }
 

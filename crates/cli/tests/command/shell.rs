@@ -14,6 +14,8 @@ use crate::BINARY;
 const PATIENCE: Duration = Duration::from_secs(60);
 /// The line editor turns bracketed paste on each time it starts to read an entry.
 const READING: &str = "\x1b[?2004h";
+/// It turns it off when it has the whole entry.
+const RUNNING: &str = "\x1b[?2004l";
 
 struct Terminal {
     child: Child,
@@ -23,8 +25,17 @@ struct Terminal {
 
 impl Terminal {
     fn open(history: &Path) -> Self {
+        Self::with_threads(history, "2")
+    }
+
+    fn with_threads(history: &Path, threads: &str) -> Self {
         let mut command = Command::new("script");
-        command.args(["-qefc", "stty cols 120 rows 40; exec \"$NILAS\" --format jsonl --threads 2", "/dev/null"]);
+        command.args([
+            "-qefc",
+            "stty cols 120 rows 40; exec \"$NILAS\" --format jsonl --threads $THREADS",
+            "/dev/null",
+        ]);
+        command.env("THREADS", threads);
         command.env("NILAS", BINARY).env("NILAS_HISTORY", history).env("TERM", "xterm").env("SHELL", "/bin/sh");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("script is installed");
         let (mut screen, (sender, output)) = (child.stdout.take().unwrap(), channel());
@@ -112,4 +123,37 @@ fn history_outlives_the_shell() {
     let mut second = Terminal::open(&history);
     second.ask("\x1b[A\r", r#"{"n":42}"#);
     second.leave("\x04");
+}
+
+#[test]
+fn long_joins_and_table_creation_show_progress_and_can_be_cancelled() {
+    let folder = tempfile::tempdir().unwrap();
+    let product = "SELECT max(a.value + b.value) AS m FROM range(1000000) a, range(1000000) b";
+    let orders = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/orders");
+    for threads in ["1", "2"] {
+        let mut terminal = Terminal::with_threads(&folder.path().join("history"), threads);
+        let scanning = format!("CREATE TABLE made AS {product}, '{orders}'");
+        for (statement, bar) in [(product, " s"), (&scanning, "% ")] {
+            terminal.send(&format!("{statement};\r"));
+            terminal.expect(RUNNING);
+            terminal.expect(bar);
+            terminal.ask("\x03", "error: cancelled");
+        }
+        terminal.ask("FROM made;\r", "no table named 'made'");
+        // This needs the workers, which a join that ran on would still hold.
+        terminal.ask("SELECT sum(n) AS n FROM (SELECT 40 AS n UNION ALL SELECT 2);\r", r#"{"n":42}"#);
+        terminal.leave("\x04");
+    }
+}
+
+#[test]
+fn a_step_that_never_gives_way_holds_up_neither_the_bar_nor_control_c() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut terminal = Terminal::with_threads(&folder.path().join("history"), "1");
+    terminal.send("SELECT count(*) FROM range(1000000) a, range(1000000) b WHERE a.value + b.value < 0;\r");
+    terminal.expect(RUNNING);
+    terminal.expect(" s");
+    terminal.ask("\x03", "error: cancelled");
+    terminal.ask("SELECT 6 * 7 AS n;\r", r#"{"n":42}"#);
+    terminal.leave("\x04");
 }

@@ -14,7 +14,7 @@ fn with_a_deleted_row() -> (Table, Sql) {
     table.delete_positions(&file, &[1]);
     table.publish(&table.metadata());
     let sql = Sql::new("");
-    sql.session.register("t", table.root().to_str().unwrap()).unwrap();
+    sql.register("t", table.root().to_str().unwrap()).unwrap();
     (table, sql)
 }
 

@@ -7,6 +7,7 @@ mod literals;
 mod names;
 mod paths;
 mod refusals;
+mod resources;
 
 use std::num::NonZeroUsize;
 
@@ -31,6 +32,10 @@ impl Sql {
             Self { session, runtime: tokio::runtime::Builder::new_multi_thread().worker_threads(2).build().unwrap() };
         sql.script(setup);
         sql
+    }
+
+    fn register(&self, name: &str, path: &str) -> Result<(), Error> {
+        self.runtime.block_on(self.session.register(name, path))
     }
 
     #[track_caller]

@@ -26,7 +26,7 @@ fn tables_and_views_see_new_files() {
     let (folder, sql) = (Folder::new(), Sql::new(""));
     folder.write("a.parquet", &[("n", longs([1]))], layout(10, 10));
     let root = folder.path().to_str().unwrap();
-    sql.session.register("t", root).unwrap();
+    sql.register("t", root).unwrap();
     sql.script(&format!(
         "CREATE VIEW v AS FROM t; CREATE VIEW g AS FROM '{root}/*.parquet'; CREATE TABLE copied AS FROM t"
     ));
@@ -40,7 +40,7 @@ fn tables_and_views_see_new_files() {
 fn a_missing_table_is_named_at_registration_or_use() {
     let (folder, sql) = (Folder::new(), Sql::new(""));
     let path = folder.path().join("Absent.parquet").display().to_string();
-    assert!(sql.session.register("t", &path).unwrap_err().to_string().contains(&path));
+    assert!(sql.register("t", &path).unwrap_err().to_string().contains(&path));
     assert!(sql.session.tables().is_empty());
     assert!(sql.run(&format!("FROM '{path}'")).unwrap_err().to_string().contains(&path));
     sql.fails(&format!("FROM \"{path}\""), Invalid, "a path goes in single quotes");

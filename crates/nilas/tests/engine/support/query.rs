@@ -191,7 +191,7 @@ impl Db {
         for setting in mode.off.iter().map(|switch| format!("SET nilas.{switch} = false")).chain(batches) {
             collect(&session, &setting).unwrap();
         }
-        self.tables.iter().try_for_each(|(name, path)| session.register(name, path))?;
+        self.tables.iter().try_for_each(|(name, path)| RUNTIME.block_on(session.register(name, path)))?;
         self.statements.iter().try_for_each(|statement| collect(&session, statement).map(drop))?;
         Ok(session)
     }
