@@ -84,8 +84,11 @@ impl Binder<'_> {
             return Ok(Ok(index));
         }
         let constant = self.data.and_then(|data| data.partition().constant(field.id));
-        if let Some(Some(value)) = constant {
-            return Ok(Err(value));
+        // A file that contradicts its partition value may well hold the column under a mapped name.
+        if let Some(Some(value)) = &constant
+            && !self.data.is_some_and(|data| data.strays(field))
+        {
+            return Ok(Err(value.clone()));
         }
         let unnumbered = || stored.iter().enumerate().filter(|(_, stored)| field_id(stored).is_none());
         if unnumbered().next().is_some() {
@@ -101,7 +104,8 @@ impl Binder<'_> {
         }
         match (self.data, constant) {
             (None, _) => Err(Error::damaged(format!("it lacks the key column '{name}'"))),
-            (_, Some(_)) => Err(Error::damaged(format!("it lacks '{name}', and its partition value is unreadable"))),
+            (_, Some(Some(value))) => Ok(Err(value)),
+            (_, Some(None)) => Err(Error::damaged(format!("it lacks '{name}', and its partition value is unreadable"))),
             _ => literal::initial_default(field).map(Err).map_err(|error| error.in_file(&self.table.file)),
         }
     }

@@ -170,7 +170,10 @@ fn tables_without_rows_are_empty() {
         db.check("SELECT * FROM t", NO_ROWS);
     }
     table.commit([]);
-    table.db().check("SELECT count(*) FROM t", [0]);
+    // Without a total, an empty append looks just like a manifest list that was cut to its header.
+    table.db().fails("SELECT count(*) FROM t", &["cut short"]);
+    let db = table.db_with(|metadata| metadata["snapshots"][0]["summary"]["total-records"] = json!("0"));
+    db.check("SELECT count(*) FROM t", [0]);
     let file = table.append(json!({"n": [1]}));
     table.replace([&file], [&table.data(json!({"n": []}))]);
     table.db().check("SELECT count(*) FROM t", [0]);

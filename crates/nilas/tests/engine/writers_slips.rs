@@ -52,15 +52,16 @@ fn a_delete_that_names_its_file_applies_from_another_spec() {
 
 #[test]
 fn nulls_that_a_partition_value_overlooks_are_read_and_never_pruned() {
-    for transform in ["identity", "truncate[1]", "bucket[4]"] {
+    for (transform, ids) in [("identity", true), ("identity", false), ("truncate[1]", true), ("bucket[4]", false)] {
         let mut table =
             Table::partitioned_by(2, &[field(1, "n", "long"), field(2, "k", "string")], &[(transform, "k")]);
-        let stray =
-            table.file(json!({"n": [1, 2, 3], "k": ["a", null, null]})).partition_of(json!({"k": ["a"]})).data();
+        let stray = table.file(json!({"n": [1, 2, 3], "k": ["a", null, null]})).partition_of(json!({"k": ["a"]}));
+        let stray = if ids { stray.data() } else { stray.without_ids().data() };
         let sound = table.data(json!({"n": [4], "k": ["a"]}));
         table.commit([&stray, &sound]);
         table.delete_positions(&stray, &[2]);
-        let db = table.db();
+        let mapping = json!([{"field-id": 1, "names": ["n"]}, {"field-id": 2, "names": ["k"]}]).to_string();
+        let db = table.db_with(|metadata| metadata["properties"] = json!({"schema.name-mapping.default": mapping}));
         db.check("SELECT * FROM t", ["1|a", "2|NULL", "4|a"]);
         db.check("SELECT n FROM t WHERE k IS NULL", [2]);
         db.check("SELECT n FROM t WHERE k = 'a'", [1, 4]);

@@ -6,6 +6,7 @@ use nilas::ErrorKind::{Invalid, Unsupported};
 use nilas::{Options, Session};
 
 use super::Sql;
+use crate::support::iceberg::{Table, field};
 
 const ORDERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/orders");
 
@@ -29,7 +30,7 @@ fn settings_cannot_outgrow_the_session() {
 
 #[test]
 fn finished_rows_let_go_of_their_plan() {
-    let sql = Sql::with(Options::default().memory_limit(64 << 20), "");
+    let sql = Sql::new("");
     sql.runtime.block_on(async {
         let mut rows = sql.session.sql(&format!("SELECT status FROM '{ORDERS}'")).await.unwrap();
         assert!(sql.session.progress().is_some());
@@ -42,9 +43,9 @@ fn finished_rows_let_go_of_their_plan() {
 
 #[test]
 fn the_metadata_cache_shrinks_with_the_memory_limit() {
-    let mut table = crate::support::iceberg::Table::new(2, &[crate::support::iceberg::field(1, "n", "long")]);
+    let mut table = Table::new(2, &[field(1, "n", "long")]);
     (0..20).for_each(|n| drop(table.append(serde_json::json!({"n": [n]}))));
-    let query = format!("EXPLAIN ANALYZE FROM '{}' WHERE n < 0", table.publish(&table.metadata()).display());
+    let query = format!("EXPLAIN ANALYZE SELECT n FROM '{}' WHERE n < 0", table.publish(&table.metadata()).display());
     for (limit, stays_cached) in [(1 << 30, true), (8 << 10, false)] {
         let sql = Sql::with(Options::default().memory_limit(limit), &query);
         assert_eq!(sql.lines(&query).concat().contains("bytes_read=0 "), stays_cached);
