@@ -64,11 +64,8 @@ impl Engine {
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
         rules.push(Arc::new(GiveWay));
-        SessionStateBuilder::new()
-            .with_config(config)
-            .with_default_features()
+        crate::repairs::install(SessionStateBuilder::new().with_config(config).with_default_features())
             .with_query_planner(Arc::new(OrderingPlanner))
-            .with_analyzer_rule(crate::repairs::rule())
             .with_analyzer_rule(Arc::new(ThreeValuedIn))
             .with_physical_optimizer_rules(rules)
     }

@@ -98,6 +98,9 @@ impl Error {
                 Self::new(ErrorKind::Invalid, text)
             }
             DataFusionError::SchemaError(error, _) => Self::new(ErrorKind::Invalid, error),
+            DataFusionError::NotImplemented(text) if is_about_a_subquery(text) => Self::unsupported(
+                "a subquery in this place, or correlated in this way (compare outer columns with = in its WHERE),",
+            ),
             DataFusionError::NotImplemented(text) if text.contains("support") => {
                 Self::new(ErrorKind::Unsupported, text)
             }
@@ -144,6 +147,13 @@ impl Error {
             other => Self::new(ErrorKind::Invalid, other),
         }
     }
+}
+
+/// Whether DataFusion is left with a subquery that it could not turn into a join. Its own message dumps the plan.
+fn is_about_a_subquery(text: &str) -> bool {
+    let kinds = ["Exists(", "InSubquery(", "ScalarSubquery(", "SetComparison(", "OuterReferenceColumn("];
+    let expression = text.strip_prefix("Physical plan does not support logical expression ");
+    expression.is_some_and(|expression| kinds.iter().any(|kind| expression.starts_with(kind)))
 }
 
 /// Turns DataFusion's result into ours.

@@ -1,7 +1,7 @@
 //! Functions of one column that never decrease, and their values at given points.
 //!
 //! Each gives NULL for NULL. The values on which one succeeds form an interval; outside it the
-//! function fails the query, except for `date_bin`, which gives NULL.
+//! function fails the query, except for `date_bin`, which may give NULL.
 
 use std::sync::Arc;
 
@@ -9,8 +9,6 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
-use datafusion::functions::datetime::date_bin::DateBinFunc;
-use datafusion::functions::datetime::date_trunc::DateTruncFunc;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, Column, Literal};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
@@ -44,11 +42,11 @@ impl Step {
         } else if let Some(binary) = expression.downcast_ref::<BinaryExpr>() {
             *binary.op() == Operator::Divide && from.is_integer() && to == from && is_positive(literal(1)?)
         } else {
-            let function = expression.downcast_ref::<ScalarFunctionExpr>()?.fun().inner();
+            let function = expression.downcast_ref::<ScalarFunctionExpr>()?.name();
             let DataType::Timestamp(_, zone) = &from else { return None };
             // `date_bin` counts from its origin in UTC, whatever the zone.
-            let bins = function.is::<DateBinFunc>() && is_positive(literal(0)?);
-            place == 1 && (bins || function.is::<DateTruncFunc>() && is_fixed(zone))
+            let bins = function == "date_bin" && is_positive(literal(0)?);
+            place == 1 && (bins || function == "date_trunc" && is_fixed(zone))
         };
         let mut children: Vec<_> = children.into_iter().cloned().collect();
         children[place] = Arc::new(Column::new("operand", 0));

@@ -13,6 +13,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::query::{empty_body, query_of};
 use super::select::{Computed, Output};
+use super::types::ToUuid;
 use super::{Binder, names};
 use crate::error::{Error, Result};
 use crate::sql::limits::{self, MAX_NESTING, check_depth, check_doublings};
@@ -57,7 +58,7 @@ impl Binder<'_> {
         let inputs = names::best(written, inputs.iter().map(|column| (&*column.name, ())));
         let found = names::best(written, outputs.iter().map(|output| (output.name.as_str(), output)));
         let Some((_, output)) = found.first() else { return Ok(None) };
-        if matches!(aliases, Aliases::Last(_)) && inputs.len() == 1 {
+        if (matches!(aliases, Aliases::Last(_)) || output.yields) && inputs.len() == 1 {
             return Ok(None);
         }
         if found.iter().any(|(_, other)| other.value != output.value) {
@@ -75,7 +76,7 @@ impl Binder<'_> {
         })
     }
 
-    /// Refuses the clauses of a call that DataFusion would ignore, and says whether it is an aggregate.
+    /// Refuses the clauses of a call that DataFusion would ignore, and says whether it reads many rows.
     fn check_call(&self, call: &Function) -> Result<bool> {
         let name = call.name.to_string().to_lowercase();
         // These take a type as text, which Arrow parses by recursion.
@@ -104,7 +105,7 @@ impl Binder<'_> {
             (call.over.is_some() && ordered, "ORDER BY among a window function's arguments"),
         ])
         .map_err(|error| error.within(name))?;
-        Ok(aggregate && call.over.is_none())
+        Ok(aggregate || call.over.is_some())
     }
 }
 
@@ -115,7 +116,7 @@ struct Walk<'w, 'a> {
     level: usize,
     /// The greatest depth so far.
     depth: usize,
-    /// The level of the enclosing aggregate, whose arguments read the input first.
+    /// The level of the enclosing aggregate or window function, whose arguments read the input first.
     aggregate: Option<usize>,
     expr: Option<Expr>,
     query: Option<Query>,
@@ -203,7 +204,11 @@ impl VisitorMut for Walk<'_, '_> {
         self.binder.doublings -= usize::from(doubles_work(expr));
         match self.expr.take() {
             Some(bound) => *expr = bound,
-            None => self.binder.type_literals(expr, self.aliases),
+            None => {
+                flow(self.binder.type_literals(expr, self.aliases))?;
+                self.binder.type_timestamp(expr, self.aliases);
+                ToUuid::bind(expr);
+            }
         }
         self.aggregate = self.aggregate.filter(|level| *level < self.level);
         self.level -= 1;

@@ -12,6 +12,7 @@ use datafusion::sql::sqlparser::ast::{
     TableWithJoins, Value, visit_expressions,
 };
 
+use super::expr::Aliases;
 use super::query::select_all;
 use super::scope::{Column, Scope, placeholder};
 use super::tables::{qualify, with_columns_of};
@@ -103,7 +104,11 @@ impl Binder<'_> {
         } else {
             let binary = |left, op, right| Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) };
             let equal = keys.iter().map(|(a, b)| binary(self.reference(a), BinaryOperator::Eq, self.reference(b)));
-            match equal.reduce(|a, b| binary(a, BinaryOperator::And, b)) {
+            let mut equal: Vec<_> = equal.collect();
+            self.scopes.push(both.clone());
+            equal.iter_mut().try_for_each(|test| self.type_literals(test, Aliases::None))?;
+            self.scopes.pop();
+            match equal.into_iter().reduce(|a, b| binary(a, BinaryOperator::And, b)) {
                 Some(condition) => *constraint = JoinConstraint::On(condition),
                 None if *constraint == JoinConstraint::Natural => {
                     *constraint = JoinConstraint::On(Expr::value(Value::Boolean(true)));

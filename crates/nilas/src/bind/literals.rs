@@ -2,30 +2,56 @@
 //!
 //! Such a literal is a double, so that doubles keep their range and NaNs, and division keeps its digits. Next to a
 //! decimal that would lose exactness, and next to a float it would never be equal. There it is read again from its
-//! text, in the other value's kind of type.
+//! text, in the other value's kind of type. So is a number in quotes, which DataFusion would round to a decimal's scale.
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 use datafusion::sql::sqlparser::ast::{
-    self, BinaryOperator, CastKind, ExactNumberInfo, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
+    self, BinaryOperator, CastKind, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
     UnaryOperator, Value, ValueWithSpan,
 };
 
-use super::Binder;
 use super::expr::Aliases;
+use super::types::cast_to;
+use super::{Binder, times};
+use crate::error::{Error, Result};
 
 /// Functions that bring all their arguments to one type.
 const UNIFYING: [&str; 6] = ["coalesce", "greatest", "ifnull", "least", "nullif", "nvl"];
 
+/// The digits of the greatest unsigned integer.
+const UNSIGNED_DIGITS: u64 = 20;
+
 impl Binder<'_> {
     /// Retypes the literals among the operands of `expr`, which are already bound.
-    pub(super) fn type_literals(&mut self, expr: &mut Expr, aliases: Aliases) {
-        use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, Minus, Modulo, Multiply, NotEq, Plus};
+    pub(super) fn type_literals(&mut self, expr: &mut Expr, aliases: Aliases) -> Result<()> {
+        use BinaryOperator::{And, Eq, Gt, GtEq, Lt, LtEq, Minus, Modulo, Multiply, NotEq, Or, Plus};
         match expr {
             Expr::BinaryOp { left, op: Eq | NotEq | Lt | LtEq | Gt | GtEq, right }
             | Expr::IsDistinctFrom(left, right)
             | Expr::IsNotDistinctFrom(left, right) => self.unify(vec![left, right], true, aliases),
-            Expr::BinaryOp { left, op: Plus | Minus | Multiply | Modulo, right } => {
+            Expr::BinaryOp { left, op: Minus, right } => {
+                // Ranks are unsigned, but their difference may be negative.
+                let mut is_unsigned =
+                    |it: &Expr| !is_constant(it) && self.type_of(it, aliases) == Some(DataType::UInt64);
+                if is_unsigned(right) && is_unsigned(left) {
+                    cast_to(left, ast::DataType::Decimal(ExactNumberInfo::PrecisionAndScale(UNSIGNED_DIGITS, 0)));
+                }
                 self.unify(vec![left, right], false, aliases)
+            }
+            Expr::BinaryOp { left, op: Plus | Multiply | Modulo, right } => {
+                self.unify_numbers(vec![left, right], false, aliases);
+                Ok(())
+            }
+            // Each bound may need another unit of time.
+            Expr::Between { expr: value, negated, low, high } if times::is_far(low) || times::is_far(high) => {
+                let (operators, op) = if *negated { ([Lt, Gt], Or) } else { ([GtEq, LtEq], And) };
+                let mut test = |op, bound: &Expr| {
+                    let mut test = Expr::BinaryOp { left: value.clone(), op, right: Box::new(bound.clone()) };
+                    self.type_literals(&mut test, aliases).map(|()| Box::new(test))
+                };
+                let [from, to] = operators;
+                *expr = Expr::BinaryOp { left: test(from, low)?, op, right: test(to, high)? };
+                Ok(())
             }
             Expr::Between { expr, low, high, .. } => self.unify(vec![expr, low, high], true, aliases),
             Expr::InList { expr, list, .. } => {
@@ -34,25 +60,21 @@ impl Binder<'_> {
             Expr::Case { operand, conditions, else_result, .. } => {
                 if let Some(operand) = operand {
                     let values = conditions.iter_mut().map(|when| &mut when.condition);
-                    self.unify(values.chain([&mut **operand]).collect(), true, aliases);
+                    self.unify(values.chain([&mut **operand]).collect(), true, aliases)?;
                 }
                 let results = conditions.iter_mut().map(|when| &mut when.result);
-                self.unify(results.chain(else_result.as_deref_mut()).collect(), false, aliases);
+                self.unify(results.chain(else_result.as_deref_mut()).collect(), false, aliases)
             }
             Expr::Function(call) if UNIFYING.contains(&call.name.to_string().to_lowercase().as_str()) => {
-                let FunctionArguments::List(list) = &mut call.args else { return };
-                let values = list.args.iter_mut().filter_map(|argument| match argument {
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
-                    _ => None,
-                });
-                self.unify(values.collect(), false, aliases);
+                self.unify(arguments(call), false, aliases)
             }
             Expr::Cast { expr, data_type: ast::DataType::Decimal(_) | ast::DataType::Numeric(_), .. }
                 if is_constant(expr) =>
             {
                 retype(expr, exact_type);
+                Ok(())
             }
-            _ => {}
+            _ => Ok(()),
         }
     }
 
@@ -77,10 +99,26 @@ impl Binder<'_> {
         }
     }
 
-    fn unify(&mut self, mut operands: Vec<&mut Expr>, compared: bool, aliases: Aliases) {
+    fn unify(&mut self, mut operands: Vec<&mut Expr>, compared: bool, aliases: Aliases) -> Result<()> {
         if compared {
             self.unify_times(&mut operands, aliases);
         }
+        if operands.iter().filter(|operand| !is_constant(operand)).count() > 1 {
+            let typed = operands.iter_mut().filter(|operand| !is_constant(operand)).filter_map(|operand| {
+                let of = if quoted_text(operand).is_some() { DataType::Utf8 } else { self.type_of(operand, aliases)? };
+                Some((&mut **operand, of))
+            });
+            let mut typed: Vec<_> = typed.collect();
+            times::unify(&mut typed, compared);
+            if typed.iter().any(|(_, of)| of.is_decimal()) {
+                typed.iter_mut().filter(|(_, of)| of.is_string()).try_for_each(|(text, _)| as_number(text))?;
+            }
+        }
+        self.unify_numbers(operands, compared, aliases);
+        Ok(())
+    }
+
+    fn unify_numbers(&mut self, operands: Vec<&mut Expr>, compared: bool, aliases: Aliases) {
         let (constants, others): (Vec<_>, Vec<_>) = operands.into_iter().partition(|operand| is_constant(operand));
         if others.is_empty() || !constants.iter().any(|constant| has_double(constant)) {
             return;
@@ -94,6 +132,37 @@ impl Binder<'_> {
             constants.into_iter().for_each(|constant| retype(constant, float_type));
         }
     }
+}
+
+/// The arguments of a call that are plain values.
+pub(super) fn arguments(call: &mut Function) -> Vec<&mut Expr> {
+    let FunctionArguments::List(list) = &mut call.args else { return Vec::new() };
+    let values = list.args.iter_mut().filter_map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
+        _ => None,
+    });
+    values.collect()
+}
+
+/// The content of a string literal.
+pub(super) fn quoted_text(expr: &Expr) -> Option<&str> {
+    match expr {
+        Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(text), .. }) => Some(text),
+        Expr::Nested(inner) => quoted_text(inner),
+        _ => None,
+    }
+}
+
+/// Reads a text that meets a decimal with all its digits, as it would be read without quotes.
+fn as_number(operand: &mut Expr) -> Result<()> {
+    let refusal = || Error::unsupported("a decimal beside text that is not a literal (cast one of the two)");
+    let text = quoted_text(operand).ok_or_else(refusal)?.trim();
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let digits = if digits.contains('.') { digits.trim_end_matches('0') } else { digits };
+    let number = exact_type(digits).unwrap_or(ast::DataType::DoublePrecision);
+    *operand = Expr::value(Value::SingleQuotedString(text.to_owned()));
+    cast_to(operand, number);
+    Ok(())
 }
 
 /// Whether `expr` is number literals, added, subtracted and multiplied.

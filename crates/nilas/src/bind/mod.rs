@@ -17,6 +17,8 @@ mod scope;
 mod select;
 mod statement;
 mod tables;
+mod times;
+mod types;
 
 use std::collections::HashMap;
 

@@ -97,11 +97,15 @@ impl Binder<'_> {
         if let Some(with) = query.with.take() {
             self.with_clause(with)?;
         }
-        let depth = match &mut *query.body {
+        let (depth, names) = match &mut *query.body {
             SetExpr::Select(select) => self.select(select, query.order_by.as_mut())?,
-            body => self.set_expr(body)?.max(self.order_result(query)?),
+            body => (self.set_expr(body)?.max(self.order_result(query)?), Vec::new()),
         };
         let limit_depth = self.expr(&mut query.limit_clause)?;
+        if !names.is_empty() {
+            let whole = Box::new(std::mem::replace(query, *query_of(Box::new(empty_body()))));
+            self.replace_renamed(&mut query.body, whole, &names)?;
+        }
         self.with.truncate(visible);
         self.nesting -= 1;
         Ok(depth.max(limit_depth))
@@ -129,9 +133,25 @@ impl Binder<'_> {
         Ok(relation)
     }
 
+    /// Makes `body` return all of the `bound` query, under `names`.
+    fn replace_renamed(&mut self, body: &mut SetExpr, bound: Box<Query>, names: &[String]) -> Result<()> {
+        let plan = rename(self.plan_bound(bound)?, names.iter().map(String::as_str))?;
+        // It gets no qualifier, as DataFusion cannot lift a correlated filter over one.
+        let relation = self.add_relation(String::new(), plan);
+        *body = *select_all(TableWithJoins { relation: placeholder_table(relation), joins: vec![] }).body;
+        Ok(())
+    }
+
     fn set_expr(&mut self, body: &mut SetExpr) -> Result<usize> {
         match body {
-            SetExpr::Select(select) => self.select(select, None),
+            SetExpr::Select(select) => {
+                let (depth, names) = self.select(select, None)?;
+                if !names.is_empty() {
+                    let whole = take(body);
+                    self.replace_renamed(body, whole, &names)?;
+                }
+                Ok(depth)
+            }
             SetExpr::Query(query) => self.query(query),
             SetExpr::Values(values) => self.expr(values),
             SetExpr::SetOperation { left, op, set_quantifier, right } => {

@@ -48,6 +48,21 @@ pub(super) fn placeholder(relation: usize) -> String {
     format!("relation_{relation}")
 }
 
+/// A plain call of a function.
+pub(super) fn call(name: Ident, arguments: Vec<Expr>) -> Expr {
+    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
+    Expr::Function(Function {
+        name: ObjectName::from(vec![name]),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: vec![] }),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: vec![],
+    })
+}
+
 impl Scope {
     pub(super) fn extend(&mut self, other: Scope) {
         self.relations.extend(other.relations);
@@ -78,17 +93,7 @@ impl Binder<'_> {
         if let [origin] = column.origins.as_slice() {
             return read(origin);
         }
-        let args = column.origins.iter().map(|origin| FunctionArg::Unnamed(read(origin).into())).collect();
-        Expr::Function(Function {
-            name: ObjectName::from(vec![Ident::new("coalesce")]),
-            uses_odbc_syntax: false,
-            parameters: FunctionArguments::None,
-            args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: vec![] }),
-            filter: None,
-            null_treatment: None,
-            over: None,
-            within_group: vec![],
-        })
+        call(Ident::new("coalesce"), column.origins.iter().map(read).collect())
     }
 
     /// The one of `columns` that `written` means, if any.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::sql::sqlparser::ast::{
-    Distinct, ExcludeSelectItem, Expr, Ident, OrderBy, OrderByKind, Select, SelectFlavor, SelectItem,
+    Distinct, ExcludeSelectItem, Expr, GroupByExpr, Ident, OrderBy, OrderByKind, Select, SelectFlavor, SelectItem,
     SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
 };
 
@@ -37,6 +37,10 @@ pub(super) struct Output {
     pub(super) name: String,
     /// The name in the plan, if an earlier column has `name`.
     unique: Option<String>,
+    /// The name until the `SELECT` is planned, if DataFusion would confuse `name` with an input column's.
+    interim: Option<String>,
+    /// Whether an input column of this name comes first, even in a clause that prefers aliases.
+    pub(super) yields: bool,
     pub(super) value: Computed,
 }
 
@@ -48,12 +52,20 @@ pub(super) enum Computed {
 }
 
 impl Output {
+    fn new(name: String, value: Computed) -> Self {
+        Self { name, unique: None, interim: None, yields: false, value }
+    }
+
     fn of(column: Column) -> Self {
-        Self { name: column.name.to_string(), unique: None, value: Computed::Column(column) }
+        Self::new(column.name.to_string(), Computed::Column(column))
+    }
+
+    fn final_name(&self) -> &String {
+        self.unique.as_ref().unwrap_or(&self.name)
     }
 
     pub(super) fn planned_name(&self) -> Ident {
-        names::quoted(self.unique.as_ref().unwrap_or(&self.name))
+        names::quoted(self.interim.as_ref().unwrap_or(self.final_name()))
     }
 }
 
@@ -73,8 +85,32 @@ fn order_by_outputs(order_by: &mut OrderBy, outputs: &[Output]) {
     }
 }
 
+/// Whether a sort key is a name or a position, and so means a result column before all else.
+fn is_bare(key: &Expr) -> bool {
+    match key {
+        Expr::Nested(inner) => is_bare(inner),
+        _ => matches!(key, Expr::Identifier(_) | Expr::Value(_)),
+    }
+}
+
+/// Whether `column` is one of the bound `keys` of a `GROUP BY`.
+fn is_among(column: &Expr, keys: &[Expr]) -> bool {
+    keys.iter().any(|key| match key {
+        Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets) => {
+            sets.iter().any(|set| is_among(column, set))
+        }
+        Expr::Nested(inner) => is_among(column, std::slice::from_ref(inner)),
+        _ => key == column,
+    })
+}
+
 impl Binder<'_> {
-    pub(super) fn select(&mut self, select: &mut Select, order_by: Option<&mut OrderBy>) -> Result<usize> {
+    /// Also returns the names that the result's columns must be given, if some have interim ones.
+    pub(super) fn select(
+        &mut self,
+        select: &mut Select,
+        order_by: Option<&mut OrderBy>,
+    ) -> Result<(usize, Vec<String>)> {
         if select.flavor == SelectFlavor::FromFirstNoSelect {
             select.projection.push(SelectItem::Wildcard(WildcardAdditionalOptions::default()));
         }
@@ -82,34 +118,69 @@ impl Binder<'_> {
         self.grow(1)?;
         let (scope, from_depth) = self.from(&mut select.from)?;
         self.scopes.push(scope);
-        let depth = self.clauses(select, order_by)?;
+        let (depth, names) = self.clauses(select, order_by)?;
         self.scopes.pop();
         // The optimiser may merge an expression into those of the query below it, so their depths add up.
-        check_depth(from_depth + depth + STEP_DEPTH)
+        Ok((check_depth(from_depth + depth + STEP_DEPTH)?, names))
     }
 
-    fn clauses(&mut self, select: &mut Select, order_by: Option<&mut OrderBy>) -> Result<usize> {
+    fn clauses(&mut self, select: &mut Select, mut order_by: Option<&mut OrderBy>) -> Result<(usize, Vec<String>)> {
         let mut depth = self.expr(&mut select.selection)?.max(self.expr(&mut select.named_window)?);
         let mut outputs = Vec::new();
         for item in std::mem::take(&mut select.projection) {
             depth = depth.max(self.select_item(item, &mut outputs)?);
         }
         self.make_unique(&mut outputs);
+        let mut keys: Vec<&mut Expr> = Vec::new();
+        if let Some(Distinct::On(on)) = &mut select.distinct {
+            keys.extend(on);
+        }
+        if let Some(OrderBy { kind: OrderByKind::Expressions(sorts), .. }) = &mut order_by {
+            keys.extend(sorts.iter_mut().map(|sort| &mut sort.expr));
+        }
+        let mut names = Vec::new();
+        let reads_inputs = select.having.is_some() || select.qualify.is_some() || !keys.iter().all(|key| is_bare(key));
+        if reads_inputs && self.set_apart(&mut outputs) {
+            names.extend(outputs.iter().map(|output| output.final_name().clone()));
+        }
 
         depth = depth.max(self.expr_with(&mut select.group_by, Aliases::Last(&outputs))?);
-        depth = depth.max(self.expr_with(&mut select.having, Aliases::First(&outputs))?);
         depth = depth.max(self.expr_with(&mut select.qualify, Aliases::First(&outputs))?);
-        if let Some(Distinct::On(keys)) = &mut select.distinct {
-            depth = depth.max(self.expr_with(keys, Aliases::First(&outputs))?);
+        for key in keys {
+            let aliases = if is_bare(key) { Aliases::First(&outputs) } else { Aliases::Last(&outputs) };
+            depth = depth.max(self.expr_with(key, aliases)?);
         }
-        if let Some(order_by) = order_by {
-            depth = depth.max(self.expr_with(order_by, Aliases::First(&outputs))?);
-            if select.distinct == Some(Distinct::Distinct) {
-                order_by_outputs(order_by, &outputs);
+        if let Some(order_by) = order_by.filter(|_| select.distinct == Some(Distinct::Distinct)) {
+            order_by_outputs(order_by, &outputs);
+        }
+        if let (Some(_), GroupByExpr::Expressions(keys, _), Some(scope)) =
+            (&select.having, &select.group_by, self.scopes.last())
+        {
+            for column in scope.columns.iter().filter(|column| is_among(&self.reference(column), keys)) {
+                let is_namesake = |output: &&mut Output| names::matches(&Ident::new(&output.name), &column.name);
+                outputs.iter_mut().filter(is_namesake).for_each(|output| output.yields = true);
             }
         }
+        depth = depth.max(self.expr_with(&mut select.having, Aliases::First(&outputs))?);
         select.projection = outputs.into_iter().map(|output| self.planned_item(output)).collect();
-        Ok(depth)
+        Ok((depth, names))
+    }
+
+    /// Gives an interim name to each output that has the name of another value in the input. Says whether any has.
+    fn set_apart(&self, outputs: &mut [Output]) -> bool {
+        let mut inputs: HashMap<&str, Vec<(usize, usize)>> = HashMap::new();
+        for &relation in self.scopes.last().iter().flat_map(|scope| &scope.relations) {
+            for (at, field) in self.relations[relation].schema.fields().iter().enumerate() {
+                inputs.entry(field.name()).or_default().push((relation, at));
+            }
+        }
+        for (place, output) in outputs.iter_mut().enumerate() {
+            let Some(namesakes) = inputs.get(output.final_name().as_str()) else { continue };
+            if !matches!(&output.value, Computed::Column(column) if column.origins == *namesakes) {
+                output.interim = Some(format!("{} (result {})", output.name, place + 1));
+            }
+        }
+        outputs.iter().any(|output| output.interim.is_some())
     }
 
     fn planned_item(&self, output: Output) -> SelectItem {
@@ -146,7 +217,7 @@ impl Binder<'_> {
         let text = alias.is_none().then(|| expr.to_string());
         let depth = self.expr(&mut expr)?;
         let name = alias.or_else(|| fields::last_field(&expr)).or(text).unwrap_or_default();
-        outputs.push(Output { name, unique: None, value: Computed::Expr(Box::new(expr)) });
+        outputs.push(Output::new(name, Computed::Expr(Box::new(expr))));
         Ok(depth)
     }
 

@@ -1,13 +1,15 @@
-//! Our dialect: sqlparser's generic one, with three changes.
+//! Our dialect: sqlparser's generic one, with four changes.
 //!
-//! `/*! ... */` is a comment, not code. `1_000` is a number, not `1` with the alias `_000`. And parsing has a
-//! budget: when a form such as `CAST(` fails, the parser reads it again as a call, which doubles at each level.
+//! `/*! ... */` is a comment, not code. `1_000` is a number, not `1` with the alias `_000`. `IS DISTINCT FROM`
+//! ends at an `AND` or `OR`. And parsing has a budget: when a form such as `CAST(` fails, the parser reads it again as
+//! a call, which doubles at each level.
 
 use std::any::TypeId;
 use std::cell::Cell;
 
 use datafusion::sql::sqlparser::ast::Expr;
 use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
+use datafusion::sql::sqlparser::keywords::Keyword::{DISTINCT, FROM, IS, NOT};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 
 /// The operands that the parser may start for each token, and for any statement. Most need less than one for each.
@@ -59,6 +61,17 @@ impl Dialect for Nilas {
     fn parse_prefix(&self, _parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         self.attempts_left.update(|left| left.saturating_sub(1));
         self.gave_up().then_some(Err(ParserError::RecursionLimitExceeded))
+    }
+
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
+        let test = if parser.parse_keywords(&[IS, DISTINCT, FROM]) {
+            Expr::IsDistinctFrom
+        } else if parser.parse_keywords(&[IS, NOT, DISTINCT, FROM]) {
+            Expr::IsNotDistinctFrom
+        } else {
+            return None;
+        };
+        Some(parser.parse_subexpr(precedence).map(|right| test(Box::new(left.clone()), Box::new(right))))
     }
 
     as_generic! {

@@ -1,6 +1,6 @@
 //! Number literals beside doubles, floats and decimals, and the time zone.
 
-use nilas::ErrorKind::Invalid;
+use nilas::ErrorKind::{Invalid, Unsupported};
 
 use super::Sql;
 
@@ -45,4 +45,25 @@ fn the_time_zone_is_utc_unless_set() {
     sql.fails("SET timezone = 'Mars/Olympus'", Invalid, "unknown time zone 'Mars/Olympus'");
     sql.script("RESET timezone");
     sql.gives("SELECT t.at FROM t", "at 2024-07-01T23:30:00Z");
+}
+
+#[test]
+fn a_quoted_number_beside_a_decimal_keeps_its_digits() {
+    let sql = Sql::new("CREATE TABLE t AS SELECT CAST(1.10 AS DECIMAL(10, 2)) AS p, '1.104' AS s");
+    sql.rows(
+        "SELECT p = '1.104', p > '1.095', p = '1.100', p > '-1.104', p = '1.104e0' FROM t",
+        "false|true|true|true|false",
+    );
+    sql.rows("SELECT p IN ('1.104', '1.096'), p BETWEEN '1.101' AND 2, nullif(p, '1.104') FROM t", "false|false|1.100");
+    sql.fails("SELECT p = s FROM t", Unsupported, "a decimal beside text");
+    sql.fails("SELECT p = 'one' FROM t", Invalid, "'one'");
+}
+
+#[test]
+fn a_uuid_is_its_canonical_text() {
+    let (upper, lower) = ("A0EEBC999C0B4EF8BB6D6BB9BD380A11", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11");
+    let sql = Sql::new(&format!("CREATE TABLE t AS VALUES ('{upper}'), ('x'), (NULL)"));
+    sql.rows(&format!("SELECT '{upper}'::uuid, UUID '{{{lower}}}', NULL::uuid"), &format!("{lower}|{lower}|NULL"));
+    sql.rows("SELECT TRY_CAST(column1 AS UUID) FROM t", &format!("{lower} NULL NULL"));
+    sql.fails("SELECT column1::uuid FROM t", Invalid, "'x' is not a UUID");
 }

@@ -5,15 +5,23 @@ mod hidden;
 mod limits;
 mod literals;
 mod names;
+mod operators;
 mod paths;
 mod refusals;
 mod resources;
+mod subqueries;
+mod times;
 
 use std::num::NonZeroUsize;
 
 use nilas::arrow::util::display::{ArrayFormatter, FormatOptions};
 use nilas::{Error, ErrorKind, Options, Session};
 use tokio::runtime::Runtime;
+
+/// Two small tables with NULLs and repeats.
+const A_AND_B: &str = "
+    CREATE TABLE a AS SELECT * FROM (VALUES (1, 10, 'x'), (2, 20, 'y'), (3, NULL, 'y'), (NULL, 40, NULL)) t(id, v, s);
+    CREATE TABLE b AS SELECT * FROM (VALUES (1, 1), (2, NULL), (NULL, 3), (5, 5), (2, 7)) t(id, w)";
 
 /// A session and a runtime with Tokio's default stacks, as a library caller has them.
 struct Sql {
@@ -77,6 +85,12 @@ impl Sql {
     #[track_caller]
     fn gives(&self, sql: &str, expected: &str) {
         assert_eq!(self.lines(sql).join(" "), expected, "{sql:.300}");
+    }
+
+    /// Compares the rows alone.
+    #[track_caller]
+    fn rows(&self, sql: &str, expected: &str) {
+        assert_eq!(self.lines(sql)[1..].join(" "), expected, "{sql:.300}");
     }
 
     #[track_caller]

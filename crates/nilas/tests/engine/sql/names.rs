@@ -2,7 +2,7 @@
 
 use nilas::ErrorKind::Invalid;
 
-use super::Sql;
+use super::{A_AND_B, Sql};
 
 fn tables() -> Sql {
     Sql::new(
@@ -126,4 +126,21 @@ fn a_result_may_repeat_a_name() {
     sql.gives("SELECT * FROM right_ a JOIN right_ b ON a.id = b.id + 2", "id|Größe|id|Größe 4|40|2|20");
     sql.gives("SELECT a.id, b.id FROM right_ a JOIN right_ b ON a.id < b.id ORDER BY b.id, a.id LIMIT 1", "id|id 2|3");
     sql.gives("SELECT 1 AS a, 2 AS a UNION ALL SELECT 3, 3 ORDER BY 1", "a|a 1|2 3|3");
+}
+
+#[test]
+fn an_alias_may_have_the_name_of_an_input_column() {
+    let sql = Sql::new(A_AND_B);
+    sql.gives("SELECT -id AS id FROM a ORDER BY id", "id -3 -2 -1 NULL");
+    sql.gives("SELECT -id AS id FROM a ORDER BY id + 0 LIMIT 2", "id -1 -2");
+    sql.gives("SELECT -id AS x FROM a ORDER BY x + 0 LIMIT 2", "x -3 -2");
+    sql.gives("SELECT id AS v FROM a ORDER BY a.v DESC", "v 3 NULL 2 1");
+    sql.gives("SELECT id AS v, id AS v FROM a ORDER BY a.v LIMIT 1", "v|v 1|1");
+    sql.gives("SELECT a.id FROM a, b WHERE a.id + b.id = 3 ORDER BY b.id", "id 2 1 1");
+    sql.gives("SELECT s, sum(v) AS v FROM a GROUP BY s HAVING v > 15 ORDER BY v", "s|v y|20 NULL|40");
+    sql.gives("SELECT sum(v) AS v FROM a HAVING v > 15 UNION ALL SELECT 1 ORDER BY v", "v 1 70");
+    sql.gives("SELECT id + 1 AS id FROM a GROUP BY id HAVING id > 2", "id 4");
+    sql.gives("SELECT -id AS id FROM a QUALIFY row_number() OVER (ORDER BY id) = 1", "id -1");
+    sql.gives("SELECT rank() OVER w AS v FROM a WINDOW w AS (ORDER BY id) QUALIFY v = 2", "v 2");
+    sql.gives("SELECT DISTINCT -id AS id FROM a ORDER BY -id LIMIT 1", "id -3");
 }

@@ -1,0 +1,103 @@
+//! Repairs single expressions. It runs after type coercion, so it sees implicit casts too, and it keeps every type.
+
+use arrow::datatypes::DataType;
+use datafusion::common::DFSchema;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::error::Result;
+use datafusion::functions::core::getfield::GetFieldFunc;
+use datafusion::functions::datetime::to_local_time;
+use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast};
+use datafusion::optimizer::AnalyzerRule;
+use nilas_scan::Adapter;
+
+use super::arithmetic;
+use super::opaque::Opaque;
+use super::walk::{input_schema, rewrite_expressions};
+
+#[derive(Debug)]
+pub(super) struct RepairExpressions;
+
+impl AnalyzerRule for RepairExpressions {
+    fn name(&self) -> &str {
+        "repair_expressions"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        plan.transform_up_with_subqueries(|node| {
+            let schema = input_schema(&node)?;
+            rewrite_expressions(node, |expr| Ok(repair(expr, &schema)))
+        })
+        .data()
+    }
+}
+
+fn repair(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
+    let may_give_null = matches!(expr, Expr::TryCast(_));
+    match &mut expr {
+        Expr::Cast(Cast { expr: inner, field }) | Expr::TryCast(TryCast { expr: inner, field }) => {
+            match (inner.get_type(schema), field.data_type()) {
+                // Arrow would drop the zone and leave the time in UTC.
+                (Ok(DataType::Timestamp(_, Some(zone))), DataType::Timestamp(_, None)) if !is_utc(&zone) => {
+                    **inner = to_local_time().call(vec![std::mem::take(inner)]);
+                    Transformed::yes(expr)
+                }
+                (Ok(from), to) if inner.as_literal().is_none() && changes_values(&from, to, may_give_null) => {
+                    Transformed::yes(Opaque::AfterCast.around(expr))
+                }
+                _ => Transformed::no(expr),
+            }
+        }
+        Expr::ScalarFunction(call) if call.func.inner().is::<GetFieldFunc>() => {
+            let changed = retype_map_keys(call, schema).is_some_and(|changed| changed);
+            Transformed::new_transformed(expr, changed)
+        }
+        _ => arithmetic::checked(expr, schema),
+    }
+}
+
+fn is_utc(zone: &str) -> bool {
+    matches!(zone, "UTC" | "+00:00")
+}
+
+/// Whether a comparison may differ once this cast is taken off its operand and put on the literal.
+///
+/// DataFusion does that wherever the literal fits, which turns `CAST(price AS INT) = 2` into `price = 2.00`.
+fn changes_values(from: &DataType, to: &DataType, may_give_null: bool) -> bool {
+    use DataType::*;
+    let scale = |of: &DataType| match of {
+        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => Some(*scale),
+        _ => of.is_integer().then_some(0),
+    };
+    match (from, to) {
+        (Timestamp(_, None), Timestamp(_, Some(zone))) => !is_utc(zone),
+        _ => scale(from).zip(scale(to)).is_some_and(|(from_scale, to_scale)| {
+            to_scale < from_scale || may_give_null && Adapter::lossless(from, to).is_none()
+        }),
+    }
+}
+
+/// Gives each key in `map[key]` the type of the map's keys, as `get_field` compares the two as they are.
+fn retype_map_keys(call: &mut ScalarFunction, schema: &DFSchema) -> Option<bool> {
+    let (base, steps) = call.args.split_first_mut()?;
+    let (mut reached, mut changed) = (base.get_type(schema).ok()?, false);
+    for step in steps {
+        let Expr::Literal(name, _) = step else { break };
+        reached = match &reached {
+            DataType::Struct(fields) => fields.find(name.try_as_str()??)?.1.data_type().clone(),
+            DataType::Map(entries, _) => {
+                let DataType::Struct(pair) = entries.data_type() else { break };
+                let (own_type, key_type) = (name.data_type(), pair.first()?.data_type());
+                let same_kind =
+                    own_type.is_string() && key_type.is_string() || own_type.is_integer() && key_type.is_integer();
+                if same_kind && own_type != *key_type {
+                    (*name, changed) = (name.cast_to(key_type).ok()?, true);
+                }
+                pair.get(1)?.data_type().clone()
+            }
+            _ => break,
+        };
+    }
+    Some(changed)
+}

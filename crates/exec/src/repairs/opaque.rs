@@ -1,0 +1,59 @@
+//! Functions that return their argument, and so hide its form from the simplifier's rules for what lies above it.
+
+use arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::internal_datafusion_err;
+use datafusion::error::Result;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature,
+    Volatility,
+};
+
+static SIGNATURE: Signature =
+    Signature { type_signature: TypeSignature::Any(1), volatility: Volatility::Immutable, parameter_names: None };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Opaque {
+    /// Stays in the plan, around a cast.
+    AfterCast,
+    /// Lasts for one run of the simplifier.
+    Guard,
+}
+
+impl Opaque {
+    pub(super) fn around(self, expr: Expr) -> Expr {
+        ScalarUDF::from(self).call(vec![expr])
+    }
+}
+
+impl ScalarUDFImpl for Opaque {
+    fn name(&self) -> &str {
+        match self {
+            Self::AfterCast => "after_cast",
+            Self::Guard => "guard",
+        }
+    }
+
+    fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
+        Ok(only(arguments)?.schema_name().to_string())
+    }
+
+    fn signature(&self) -> &Signature {
+        &SIGNATURE
+    }
+
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        only(arguments).cloned()
+    }
+
+    fn return_field_from_args(&self, call: ReturnFieldArgs) -> Result<FieldRef> {
+        only(call.arg_fields).cloned()
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        only(&call.args).cloned()
+    }
+}
+
+pub(super) fn only<T>(arguments: &[T]) -> Result<&T> {
+    arguments.first().ok_or_else(|| internal_datafusion_err!("a function lacks its argument"))
+}

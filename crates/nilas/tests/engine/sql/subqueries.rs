@@ -1,0 +1,77 @@
+//! Correlated subqueries with aggregates, limits and windows, and subquery tests as values.
+
+use nilas::ErrorKind::Unsupported;
+
+use super::{A_AND_B, Sql};
+
+const MATCHES: &str = "FROM b WHERE b.id = a.id";
+
+/// Checks the value of `test` for the ids 1, 2, 3 and NULL, in a select list and as a filter both ways.
+#[track_caller]
+fn decides(sql: &Sql, test: &str, values: &str) {
+    sql.rows(&format!("SELECT {test} FROM a ORDER BY id"), values);
+    for (filter, wanted) in [(test.to_owned(), "true"), (format!("NOT ({test})"), "false")] {
+        let ids = ["1", "2", "3", "NULL"].into_iter().zip(values.split(' ')).filter(|(_, value)| *value == wanted);
+        let ids: Vec<_> = ids.map(|(id, _)| id).collect();
+        sql.rows(&format!("SELECT id FROM a WHERE {filter} ORDER BY id"), &ids.join(" "));
+    }
+}
+
+#[test]
+fn an_aggregate_without_keys_has_a_row_for_no_input() {
+    let sql = Sql::new(A_AND_B);
+    decides(&sql, &format!("EXISTS (SELECT count(*) {MATCHES})"), "true true true true");
+    decides(&sql, &format!("EXISTS (SELECT max(w) {MATCHES} HAVING count(*) < 2)"), "true false true true");
+    decides(&sql, &format!("EXISTS (SELECT max(w) AS w {MATCHES} HAVING w > 1)"), "false true false false");
+    decides(&sql, &format!("0 IN (SELECT count(*) {MATCHES})"), "false false true true");
+    decides(&sql, &format!("id IN (SELECT max(w) {MATCHES})"), "true false NULL NULL");
+    decides(&sql, &format!("id IN (SELECT max(w) {MATCHES} HAVING count(*) > 0)"), "true false false false");
+    sql.rows(&format!("SELECT (SELECT count(*) {MATCHES} HAVING count(*) < 2) FROM a ORDER BY id"), "1 NULL 0 0");
+    sql.rows(&format!("SELECT (SELECT max(w) AS w {MATCHES} HAVING w > 1) FROM a ORDER BY id"), "NULL 7 NULL NULL");
+    sql.rows(&format!("SELECT (SELECT count(*) {MATCHES} HAVING count(*) > 1) FROM a ORDER BY id"), "NULL 2 NULL NULL");
+}
+
+#[test]
+fn exists_counts_the_rows_of_each_outer_row() {
+    let sql = Sql::new(A_AND_B);
+    decides(&sql, &format!("EXISTS (SELECT 1 {MATCHES})"), "true true false false");
+    decides(&sql, &format!("EXISTS (SELECT 1 {MATCHES} ORDER BY w LIMIT 1)"), "true true false false");
+    decides(&sql, &format!("EXISTS (SELECT 1 {MATCHES} LIMIT 1 OFFSET 1)"), "false true false false");
+    decides(&sql, &format!("EXISTS (SELECT DISTINCT b.id {MATCHES} OFFSET 1)"), "false false false false");
+    decides(&sql, &format!("EXISTS (SELECT 1 {MATCHES} LIMIT 0)"), "false false false false");
+    decides(&sql, &format!("EXISTS (SELECT count(*) {MATCHES} OFFSET 1)"), "false false false false");
+    decides(&sql, &format!("EXISTS (SELECT 1 {MATCHES} GROUP BY b.id HAVING count(*) > 1)"), "false true false false");
+    decides(&sql, "EXISTS (SELECT 1 FROM b WHERE w > 5)", "true true true true");
+}
+
+#[test]
+fn in_is_a_value_with_three_states() {
+    let sql = Sql::new(A_AND_B);
+    for (test, values) in [
+        ("id IN (SELECT id FROM b)", "true true NULL NULL"),
+        ("id NOT IN (SELECT id FROM b WHERE id > 1)", "true false true NULL"),
+        ("id IN (SELECT id FROM b WHERE false)", "false false false false"),
+        ("id + 1 IN (SELECT id FROM a WHERE v < 30)", "true false false NULL"),
+        ("id IN (SELECT w FROM b WHERE b.id = a.id)", "true NULL false false"),
+    ] {
+        sql.rows(&format!("SELECT {test} FROM a ORDER BY id"), values);
+    }
+}
+
+#[test]
+fn what_a_join_cannot_answer_is_refused() {
+    let sql = Sql::new(A_AND_B);
+    for (query, words) in [
+        (format!("SELECT 1 FROM a WHERE id IN (SELECT w {MATCHES} ORDER BY w LIMIT 1)"), "LIMIT or OFFSET"),
+        (format!("SELECT (SELECT w {MATCHES} ORDER BY w LIMIT 1) FROM a"), "LIMIT or OFFSET"),
+        (format!("SELECT 1 FROM a WHERE EXISTS (SELECT 1 FROM (SELECT w {MATCHES} LIMIT 1) WHERE w = 7)"), "LIMIT"),
+        (format!("SELECT 1 FROM a WHERE id IN (SELECT count(*) OVER () {MATCHES})"), "a window function"),
+        (format!("SELECT 1 FROM a, LATERAL (SELECT rank() OVER (ORDER BY w) {MATCHES})"), "a window function"),
+        (format!("SELECT 1 FROM a WHERE EXISTS (SELECT 1 {MATCHES} GROUP BY ROLLUP (w))"), "ROLLUP"),
+        (format!("SELECT (SELECT count(*) FROM (SELECT max(w) {MATCHES})) FROM a"), "without GROUP BY"),
+        (format!("SELECT 1 FROM a WHERE id > ALL (SELECT count(*) {MATCHES})"), "without GROUP BY"),
+        ("SELECT EXISTS (SELECT 1 FROM b WHERE b.id > a.id) FROM a".to_owned(), "correlated in this way"),
+    ] {
+        sql.fails(&query, Unsupported, words);
+    }
+}
