@@ -12,8 +12,6 @@ use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
-use datafusion::functions::datetime::date_bin::DateBinFunc;
-use datafusion::functions::datetime::date_trunc::DateTruncFunc;
 use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr::expressions::{BinaryExpr, CaseExpr, Literal};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
@@ -84,19 +82,19 @@ fn decimal<'a>(expression: &'a Expression, schema: &Schema) -> Option<(Form, Vec
 fn floor<'a>(expression: &'a Expression, schema: &Schema) -> Option<(Form, Vec<&'a Expression>)> {
     let call = expression.downcast_ref::<ScalarFunctionExpr>()?;
     let literal = |index: usize| Some(call.args().get(index)?.downcast_ref::<Literal>()?.value());
-    let (function, operand) = (call.fun().inner(), call.args().get(1)?);
+    let (function, operand) = (call.name(), call.args().get(1)?);
     let DataType::Timestamp(unit, zone) = operand.data_type(schema).ok().filter(|it| it == call.return_type())? else {
         return None;
     };
     let (stride, origin) = match literal(0)? {
-        ScalarValue::IntervalMonthDayNano(Some(stride)) if function.is::<DateBinFunc>() && stride.months == 0 => {
+        ScalarValue::IntervalMonthDayNano(Some(stride)) if function == "date_bin" && stride.months == 0 => {
             let origin = match literal(2) {
                 Some(ScalarValue::TimestampNanosecond(origin, _)) => *origin,
                 _ => (call.args().len() == 2).then_some(0),
             };
             (DAY.checked_mul(stride.days.into())?.checked_add(stride.nanoseconds)?, origin?)
         }
-        name if function.is::<DateTruncFunc>() && matches!(zone.as_deref(), None | Some("UTC" | "+00:00")) => {
+        name if function == "date_trunc" && matches!(zone.as_deref(), None | Some("UTC" | "+00:00")) => {
             let units = [("second", SECOND), ("minute", 60 * SECOND), ("hour", DAY / 24), ("day", DAY)];
             let name = name.try_as_str()??;
             (units.into_iter().find(|(unit, _)| unit.eq_ignore_ascii_case(name))?.1, 0)

@@ -2,7 +2,7 @@
 //!
 //! With few groups, neighbouring rows keep adding to one cell, and each waits for the last. Here
 //! they take turns among several cells, and calls on one column share its sum. An accumulator then
-//! merges one state for each group. Sums wrap round, as DataFusion's do, so their order is free.
+//! merges one state for each group. A sum that must be exact is tallied only where it cannot wrap round.
 
 use std::sync::Arc;
 
@@ -12,8 +12,9 @@ use arrow::array::{
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, FieldRef, Int64Type};
 use datafusion::functions_aggregate::average::Avg;
 use datafusion::functions_aggregate::count::Count;
-use datafusion::functions_aggregate::sum::Sum;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+
+use crate::repairs::{CheckedSum, cannot_wrap};
 
 /// A power of two, so that a mask takes the place of a bounds check.
 const MAX_GROUPS: usize = 64;
@@ -29,6 +30,8 @@ const MIN_ROWS: usize = 1024;
 pub(super) enum State {
     Count,
     Sum(DataType),
+    /// A sum, and how often it has wrapped round.
+    SumAndWraps(DataType),
     CountAndSum(DataType),
 }
 
@@ -37,7 +40,8 @@ impl State {
         let function = Some(call.fun().inner()).filter(|_| !call.is_distinct() && call.expressions().len() == 1)?;
         match &fields.iter().map(|field| field.data_type()).collect::<Vec<_>>()[..] {
             [DataType::Int64] if function.is::<Count>() => Some(Self::Count),
-            [sum] if function.is::<Sum>() => Some(Self::Sum((*sum).clone())),
+            [sum, _] if function.is::<CheckedSum>() => Some(Self::SumAndWraps((*sum).clone())),
+            [sum] if function.is::<CheckedSum>() => Some(Self::Sum((*sum).clone())),
             [DataType::UInt64, sum] if function.is::<Avg>() => Some(Self::CountAndSum((*sum).clone())),
             _ => None,
         }
@@ -76,6 +80,14 @@ impl<'a> Tally<'a> {
         Some(match state {
             State::Count => vec![Arc::new(Int64Array::from_iter_values(counts.map(|count| count as i64)))],
             State::Sum(sum) => vec![self.sum(column, sum)?],
+            State::SumAndWraps(sum) => {
+                let is_exact = match column.as_primitive_opt::<Int64Type>() {
+                    Some(longs) => cannot_wrap(longs.values()),
+                    None => cannot_wrap(column.as_primitive_opt::<Decimal128Type>()?.values()),
+                };
+                let wraps = is_exact.then(|| Int64Array::from_value(0, counts.len()))?;
+                vec![self.sum(column, sum)?, Arc::new(wraps)]
+            }
             State::CountAndSum(sum) => vec![Arc::new(UInt64Array::from_iter_values(counts)), self.sum(column, sum)?],
         })
     }

@@ -1,7 +1,7 @@
 //! An aggregate without keys: one set of accumulators for each thread, merged at the end.
 //!
-//! Vector code reduces a batch to one value, which DataFusion's accumulator then takes. So types,
-//! overflow and the result on no rows are all DataFusion's own.
+//! Vector code reduces a batch to one value, which the function's accumulator then takes. So types,
+//! overflow and the result on no rows are all the function's own.
 
 use std::sync::Arc;
 
@@ -10,7 +10,6 @@ use arrow::compute::filter_record_batch;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::functions_aggregate::min_max::{Max, Min};
-use datafusion::functions_aggregate::sum::Sum;
 use datafusion::logical_expr::Accumulator;
 use futures::TryStreamExt;
 use nilas_kernels::{Isa, Reduction, reduce};
@@ -18,6 +17,7 @@ use nilas_kernels::{Isa, Reduction, reduce};
 use super::run::{Run, in_parallel};
 use super::spec::{Call, Evaluator};
 use crate::metadata_count::counts_rows;
+use crate::repairs::CheckedSum;
 
 struct Totals {
     accumulators: Vec<Box<dyn Accumulator>>,
@@ -70,7 +70,7 @@ async fn consume(run: Arc<Run>, partition: usize) -> Result<Totals> {
 fn reduction(call: &Call) -> Option<Reduction> {
     let function = call.function.fun().inner();
     let known = [
-        (function.is::<Sum>() && !call.function.is_distinct(), Reduction::Sum),
+        (function.is::<CheckedSum>() && !call.function.is_distinct(), Reduction::Sum),
         (function.is::<Min>(), Reduction::Min),
         (function.is::<Max>(), Reduction::Max),
     ];

@@ -6,6 +6,7 @@ mod expressions;
 mod opaque;
 mod simplify;
 mod subqueries;
+mod sum;
 mod walk;
 
 use std::sync::Arc;
@@ -13,9 +14,12 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
+pub(crate) use self::sum::{CheckedSum, cannot_wrap};
+
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.
 pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.scalar_functions().iter_mut().flatten().for_each(calendar::widen);
+    builder.aggregate_functions().iter_mut().flatten().for_each(sum::check);
 
     let mut analyzer = Analyzer::new().rules;
     analyzer.insert(0, Arc::new(subqueries::RepairSubqueries));

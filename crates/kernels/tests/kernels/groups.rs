@@ -94,7 +94,12 @@ fn reductions_agree_with_plain_loops() {
     for (isa, rows) in Isa::supported().into_iter().flat_map(|isa| (1..150).map(move |rows| (isa, rows))) {
         let longs = Vec::from_iter((0..rows).map(|_| random.random::<i64>()));
         let of = |how| reduce(isa, how, &Int64Array::from(longs.clone())).unwrap().as_primitive::<Int64Type>().value(0);
-        assert_eq!(of(Reduction::Sum), longs.iter().fold(0i64, |sum, &value| sum.wrapping_add(value)));
+        for shift in [0, 3, 40] {
+            let terms = Int64Array::from_iter_values(longs.iter().map(|value| value >> shift));
+            let exact: i128 = terms.values().iter().map(|&term| i128::from(term)).sum();
+            let sum = reduce(isa, Reduction::Sum, &terms).map(|sum| sum.as_primitive::<Int64Type>().value(0));
+            assert_eq!(sum, exact.try_into().ok());
+        }
         assert_eq!(Some(&of(Reduction::Min)), longs.iter().min());
         assert_eq!(Some(&of(Reduction::Max)), longs.iter().max());
         let unsigned = UInt32Array::from_iter_values(longs.iter().map(|&value| value as u32));

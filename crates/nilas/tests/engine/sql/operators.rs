@@ -54,3 +54,34 @@ fn lists_on_one_value_keep_their_nulls() {
     }
     sql.rows("SELECT id FROM (SELECT id FROM a WHERE id IN (1, 2, 3, 4)) WHERE id NOT IN (2, NULL, 7, 8)", "");
 }
+
+#[test]
+fn a_sum_fails_exactly_when_its_total_does_not_fit() {
+    let nines = "9".repeat(38);
+    for most in ["9223372036854775807".to_owned(), format!("'{nines}'::DECIMAL(38, 0)")] {
+        // The first half of the rows overflows many times, and the second half takes that back.
+        let sql = Sql::new(&format!(
+            "CREATE TABLE t AS SELECT value AS id, value % 2 AS k, CASE WHEN value < 10000 THEN {most} ELSE -{most} END AS x
+             FROM range(20000)"
+        ));
+        for keys in ["", "GROUP BY k", "GROUP BY id % 5000", "GROUP BY ROLLUP (k)"] {
+            sql.rows(
+                &format!("SELECT DISTINCT sum(x), sum(CASE WHEN id % 10000 <> 7 THEN x END) FROM t {keys}"),
+                "0|0",
+            );
+            sql.fails(&format!("SELECT sum(x) FROM t WHERE id < 10000 {keys}"), Invalid, "overflow");
+            sql.fails(&format!("SELECT sum(x) FILTER (WHERE id >= 10000) FROM t {keys}"), Invalid, "overflow");
+        }
+        sql.rows("SELECT DISTINCT sum(x) OVER (PARTITION BY k) FROM t", "0");
+        sql.rows("SELECT DISTINCT sum(x) OVER (ORDER BY id ROWS CURRENT ROW) = x FROM t WHERE id % 1000 = 0", "true");
+        sql.fails("SELECT sum(x) OVER (ORDER BY id ROWS 1 PRECEDING) FROM t", Invalid, "overflow");
+        sql.fails("SELECT sum(x) OVER (ORDER BY id) FROM t", Invalid, "overflow");
+        sql.fails("SELECT sum(DISTINCT x - k), count(DISTINCT id) FROM t WHERE id < 2", Invalid, "overflow");
+        sql.rows("SELECT sum(DISTINCT x), count(DISTINCT k), sum(x) FILTER (WHERE id < 0) FROM t", "0|2|NULL");
+    }
+    Sql::new("").fails(
+        &format!("SELECT sum(x::DECIMAL(38, 0)) FROM (VALUES ('{nines}'), ('1')) t(x)"),
+        Invalid,
+        "overflow",
+    );
+}
