@@ -49,7 +49,8 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     let runtime = runtime.map_err(|error| Failure::message(format_args!("cannot start {threads} threads: {error}")))?;
     let options = Options::default().threads(threads);
     let session = Session::new(arguments.memory_limit.into_iter().fold(options, Options::memory_limit))?;
-    let runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
+    let mut runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
+    runner.may_spill = arguments.memory_limit.is_some();
     let result = runner.register(&arguments.tables).and_then(|()| match (&arguments.command, &arguments.file) {
         (Some(command), _) => script::run_command(&runner, command),
         (None, Some(file)) => script::run_file(&runner, file),

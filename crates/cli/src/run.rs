@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use nilas::{Session, StatementKind};
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -80,6 +81,8 @@ pub(crate) struct Runner {
     /// Drives timers and Ctrl-C on this thread. Busy workers would look at neither for many seconds.
     events: Runtime,
     on_terminal: bool,
+    /// Whether statements may write temporary files, which a signal must not leave behind.
+    pub(crate) may_spill: bool,
 }
 
 impl Runner {
@@ -87,7 +90,7 @@ impl Runner {
         let events = Builder::new_current_thread().enable_all().build();
         let events = events.map_err(|error| Failure::message(format_args!("cannot start: {error}")))?;
         let (session, on_terminal) = (Arc::new(session), io::stderr().is_terminal());
-        Ok(Self { session, format: format.into(), timer: timer.into(), workers, events, on_terminal })
+        Ok(Self { session, format: format.into(), timer: timer.into(), workers, events, on_terminal, may_spill: false })
     }
 
     pub(crate) fn register(&self, tables: &[(String, String)]) -> Result<(), Failure> {
@@ -98,8 +101,11 @@ impl Runner {
         })
     }
 
-    /// Runs a statement. Ctrl-C ends the process.
+    /// Runs a statement. Ctrl-C ends the process, after any temporary files are removed.
     pub(crate) fn run(&self, statement: &str) -> Result<(), Failure> {
+        if self.may_spill {
+            return self.events.block_on(self.watch(statement, asked_to_end()));
+        }
         match self.on_terminal {
             true => self.events.block_on(self.watch(statement, pending())),
             false => self.workers.block_on(self.job().run(statement)),
@@ -160,6 +166,17 @@ impl Runner {
         }
         let _ = timeout(GRACE, finished).await;
         Err(Failure::message("cancelled"))
+    }
+}
+
+/// Waits for Ctrl-C or a request to terminate.
+async fn asked_to_end() {
+    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
+        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        },
+        _ => pending().await,
     }
 }
 

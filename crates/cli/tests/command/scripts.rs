@@ -114,3 +114,23 @@ fn a_full_disk_is_an_error() {
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).starts_with("error: cannot write the output: No space left"));
 }
+
+#[test]
+fn a_signal_leaves_no_temporary_files() {
+    for signal in ["-INT", "-TERM"] {
+        let folder = tempfile::tempdir().unwrap();
+        let sql =
+            "SELECT max(a.value - b.value) FROM range(200000) a JOIN range(200000) b ON a.value % 2 = b.value % 2";
+        let mut command = std::process::Command::new(crate::BINARY);
+        command.args(["--memory-limit", "1M", "-c", sql]).env("TMPDIR", folder.path());
+        let mut child = command.stderr(std::process::Stdio::null()).spawn().unwrap();
+        while std::fs::read_dir(folder.path()).unwrap().next().is_none() {
+            assert!(child.try_wait().unwrap().is_none(), "it ended without spilling");
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        let kill = format!("kill {signal} {}", child.id());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert_eq!(child.wait().unwrap().code(), Some(1));
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+    }
+}

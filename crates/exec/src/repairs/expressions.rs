@@ -1,9 +1,9 @@
 //! Repairs single expressions. It runs after type coercion, so it sees implicit casts too, and it keeps every type.
 
 use arrow::datatypes::DataType;
-use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::functions::datetime::to_local_time;
@@ -53,8 +53,26 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
             let changed = retype_map_keys(call, schema).is_some_and(|changed| changed);
             Transformed::new_transformed(expr, changed)
         }
+        // A list of constants becomes a set of bit patterns, which tells 0.0 from -0.0 though `=` does not.
+        Expr::InList(test) if test.expr.get_type(schema).is_ok_and(|tested| tested.is_floating()) => {
+            let both = |item: &Expr| both_zeros(item, &test.expr.get_type(schema).ok()?);
+            let zeros: Vec<_> = test.list.iter().filter_map(both).flatten().collect();
+            let changed = !zeros.is_empty();
+            test.list.extend(zeros);
+            Transformed::new_transformed(expr, changed)
+        }
         _ => arithmetic::checked(expr, schema),
     }
+}
+
+/// 0.0 and -0.0 of a float type, if `item` is a literal zero under any casts.
+fn both_zeros(mut item: &Expr, float: &DataType) -> Option<[Expr; 2]> {
+    while let Expr::Cast(Cast { expr: inner, .. }) | Expr::Negative(inner) = item {
+        item = inner;
+    }
+    let is_zero = matches!(item.as_literal()?.cast_to(&DataType::Float64).ok()?, ScalarValue::Float64(Some(0.0)));
+    let zero = |value: f64| ScalarValue::from(value).cast_to(float).ok().map(|zero| Expr::Literal(zero, None));
+    is_zero.then_some([zero(0.0)?, zero(-0.0)?])
 }
 
 fn is_utc(zone: &str) -> bool {

@@ -62,6 +62,8 @@ fn closed_ranges_of_floats_prune_and_both_zeros_join() {
     db.check(sql, [14]);
     assert_eq!(db.funnel(sql)["statistics_pruned"], 9);
     db.check("SELECT count(*) FROM t WHERE d > 1000", [1]);
+    db.check("SELECT count(*) FROM t WHERE d IN (0, 1, 2, 3, 4)", [6]);
+    db.check("SELECT count(*) FROM t WHERE d NOT IN (-0.0, 1, 2, 3, 4)", [95]);
     let sql = "SELECT count(*) FROM u JOIN t USING (d)";
     db.check(sql, [2]);
     assert_eq!(db.rows_in(&Mode::default().off("hash_join"), sql), ["2"]);
