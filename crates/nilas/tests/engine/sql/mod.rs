@@ -7,6 +7,7 @@ mod literals;
 mod names;
 mod operators;
 mod paths;
+mod pruning;
 mod refusals;
 mod resources;
 mod subqueries;
