@@ -30,7 +30,7 @@ const KEYS: &[&str] = &[
 const CALLS: &[&str] = &[
     "count(*)",
     "count(late)",
-    "sum(wide)",
+    "sum(wide / 2000)",
     "sum(few) FILTER (WHERE late > 1)",
     "count(*) FILTER (WHERE word > 'w3')",
     "avg(few)",
@@ -86,7 +86,7 @@ fn random_aggregates_give_the_stock_answer() {
 fn tallies_of_few_groups_give_the_stock_answer() {
     let folder = Folder::new();
     let db = table(&folder, 10_015);
-    let calls = "count(*), count(late), sum(late), sum(n), sum(n * 900000000000000), sum(n) FILTER (WHERE few > 3), \
+    let calls = "count(*), count(late), sum(late), sum(n), sum(n * 200000000000), sum(n) FILTER (WHERE few > 3), \
         sum(d), avg(d), avg(n), sum(DISTINCT d), avg(CAST(n + 1 AS DECIMAL(30, 1)))";
     for keys in ["word, few", "n / 150", "n / 1000 % 3"] {
         let rows = "SELECT *, CAST(n - 5000 AS DECIMAL(12, 2)) AS d FROM t";

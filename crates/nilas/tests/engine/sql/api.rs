@@ -107,12 +107,12 @@ fn dropping_rows_ends_an_endless_statement() {
 }
 
 #[test]
-fn under_a_memory_limit_sorts_spill_and_the_rest_fails_clearly() {
+fn under_a_memory_limit_sorts_and_joins_spill_and_the_rest_fails_clearly() {
     let sql = Sql::with(Options::default().memory_limit(4 << 20), "");
     let sorted = "SELECT value FROM range(1000000) ORDER BY value % 1000 DESC, value";
     let lines = sql.lines(sorted);
     assert_eq!((lines.len(), &*lines[1], &*lines[2], &*lines[1_000_000]), (1_000_001, "999", "1999", "999000"));
-    sql.fails("SELECT count(*) FROM range(2000000) a JOIN range(2000000) b USING (value)", Memory, "memory limit");
+    sql.rows("SELECT count(*) FROM range(2000000) a JOIN range(2000000) b USING (value)", "2000000");
     sql.fails("CREATE TABLE big AS FROM range(2000000)", Memory, "memory limit");
     sql.gives("SELECT count(*) AS n FROM range(1000) a JOIN range(1000) b USING (value)", "n 1000");
 }
