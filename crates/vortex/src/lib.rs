@@ -1,0 +1,1 @@
+//! The Vortex reader and writer of nilas.
