@@ -37,6 +37,20 @@ impl IcebergTable {
         Ok(Self { state: Arc::new(State { file, metadata, paths, parquet }), notices: notice.into_iter().collect() })
     }
 
+    /// The table whose metadata file a catalog names. `metadata` is that file's text, if the catalog sent it.
+    ///
+    /// The catalog knows where the table is, so its paths are taken as they are recorded.
+    pub fn from_catalog(
+        metadata_location: &str,
+        metadata: Option<&str>,
+        parquet: Arc<dyn FileFormat>,
+        context: &Context,
+    ) -> Result<IcebergTable> {
+        let (metadata, paths) = Metadata::from_catalog(metadata_location, metadata, context)?;
+        let state = State { file: metadata_location.to_owned(), metadata, paths, parquet };
+        Ok(Self { state: Arc::new(state), notices: Vec::new() })
+    }
+
     /// What the user should be told of how the table was found, such as that its version hint is stale.
     pub fn notices(&self) -> &[String] {
         &self.notices

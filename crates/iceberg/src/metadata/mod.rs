@@ -118,6 +118,16 @@ impl Metadata {
         })
     }
 
+    /// The metadata that a catalog names, and may have sent as `text`, with paths that are taken as recorded.
+    pub(crate) fn from_catalog(file: &str, text: Option<&str>, context: &Context) -> Result<(Arc<Self>, Paths)> {
+        let paths = Paths::new("", None);
+        let metadata = match text {
+            Some(text) => Arc::new(Self::parse(text.as_bytes(), file).map_err(|error| error.in_file(file))?),
+            None => Self::load(&paths.resolve(file)?, context)?,
+        };
+        Ok((metadata, paths))
+    }
+
     fn parse(text: &[u8], path: &str) -> Result<Self> {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         let envelope: Envelope = serde_json::from_slice(text)
