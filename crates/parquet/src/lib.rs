@@ -1,4 +1,4 @@
-//! The Parquet reader of nilas.
+//! The Parquet reader and writer of nilas.
 //!
 //! `metadata` reads the footer and the indexes, `page` finds and decompresses pages, and `flat`
 //! decodes and filters them under a row mask. Nested columns, and a few rare types, go through the
@@ -13,8 +13,10 @@ mod nested;
 mod page;
 mod struct_nulls;
 mod thrift;
+mod write;
 
 pub use file::Parquet;
+pub use write::{Codec, ParquetWriter, WriteOptions, WrittenFile, as_uuid};
 
 use nilas_scan::{Error, Result};
 

@@ -5,3 +5,4 @@
 mod damage;
 mod masks;
 mod support;
+mod writing;
