@@ -1,1 +1,3 @@
 //! CSV and JSON files as nilas tables.
+
+pub mod write;

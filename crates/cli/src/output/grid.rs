@@ -7,9 +7,9 @@ use std::iter::repeat_n;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use arrow::error::ArrowError;
+use nilas_text::write::Values;
 use unicode_width::UnicodeWidthStr;
 
-use super::values::Values;
 use super::{Printer, push_printable};
 
 /// Rows that are measured together before any of them is printed.

@@ -1,16 +1,14 @@
 //! The output formats. Each turns a batch into text as it arrives, and holds at most a page of rows.
 
-mod csv;
 mod grid;
-mod json;
 mod plan;
-mod temporal;
-mod values;
+mod text;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use arrow::error::ArrowError;
 use nilas::StatementKind;
+use nilas_text::write::{Csv, Layout};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -41,9 +39,9 @@ pub(crate) fn printer(format: Format, kind: StatementKind, schema: &Schema, out:
         Format::Markdown if kind == StatementKind::Explain => Box::new(plan::Plan::new(true)),
         Format::Table => Box::new(grid::Grid::new(schema, grid::Style::Table)),
         Format::Markdown => Box::new(grid::Grid::new(schema, grid::Style::Markdown)),
-        Format::Csv => Box::new(csv::Csv::new(schema, out)),
-        Format::Json => Box::new(json::Json::new(schema, true)),
-        Format::Jsonl => Box::new(json::Json::new(schema, false)),
+        Format::Csv => Box::new(text::Text::new(schema, Layout::Csv(Csv::default()), out)),
+        Format::Json => Box::new(text::Text::new(schema, Layout::Json, out)),
+        Format::Jsonl => Box::new(text::Text::new(schema, Layout::JsonLines, out)),
     }
 }
 

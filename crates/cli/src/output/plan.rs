@@ -2,8 +2,8 @@
 
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
+use nilas_text::write::Values;
 
-use super::values::Values;
 use super::{Printer, printable_lines};
 
 pub(super) struct Plan {

@@ -14,7 +14,10 @@ fn rows(sql: &str) -> String {
 #[test]
 fn csv_quotes_what_needs_it_and_tells_null_from_empty() {
     let sql = r#"SELECT '' AS "a,b", NULL AS n, 'say "hi"' AS q, E'x\ny' AS l, E'\r' AS r, ' p ' AS p, X'00ff' AS b, X'' AS e"#;
-    assert_eq!(print("csv", sql), "\"a,b\",n,q,l,r,p,b,e\n\"\",,\"say \"\"hi\"\"\",\"x\ny\",\"\r\", p ,00ff,\"\"\n");
+    assert_eq!(
+        print("csv", sql),
+        "\"a,b\",n,q,l,r,p,b,e\n\"\",,\"say \"\"hi\"\"\",\"x\ny\",\"\r\",\" p \",00ff,\"\"\n"
+    );
     assert_eq!(rows("SELECT [1, NULL], {'a': 'x'}"), r#""[1,null]","{""a"":""x""}""#);
 }
 

@@ -20,7 +20,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::temporal;
 
-type Written = Result<(), ArrowError>;
+pub(super) type Written = Result<(), ArrowError>;
 
 /// Appends the text of a row that is not NULL.
 pub(super) type Writer<'a> = Box<dyn Fn(usize, &mut String) -> Written + 'a>;
@@ -42,14 +42,15 @@ enum Shape {
 }
 
 /// One column of a batch, ready to print.
-pub(super) struct Values<'a> {
+pub struct Values<'a> {
     nulls: Option<NullBuffer>,
     shape: Shape,
     write: Writer<'a>,
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn of_batch(batch: &'a RecordBatch) -> Result<Vec<Self>, ArrowError> {
+    /// The columns of `batch`.
+    pub fn of_batch(batch: &'a RecordBatch) -> Result<Vec<Self>, ArrowError> {
         batch.columns().iter().map(|column| Self::of(column)).collect()
     }
 
@@ -91,17 +92,20 @@ impl<'a> Values<'a> {
         Ok(Self { nulls: array.logical_nulls(), shape, write })
     }
 
-    pub(super) fn is_null(&self, row: usize) -> bool {
+    /// Whether a row is NULL.
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
 
-    /// Whether the text is never empty, and holds no comma, quote or line break.
+    /// Whether the text is never empty, and holds only letters, digits, signs and points.
     pub(super) fn is_number(&self) -> bool {
         matches!(self.shape, Shape::Exact | Shape::Float)
     }
 
     /// Appends the text of a row that is not NULL.
-    pub(super) fn text(&self, row: usize, out: &mut String) -> Written {
+    #[inline]
+    pub fn text(&self, row: usize, out: &mut String) -> Result<(), ArrowError> {
         (self.write)(row, out)
     }
 
