@@ -3,10 +3,13 @@
 //! [`IcebergTable`] finds and reads a table's metadata. A scan of it prunes the manifest list, makes
 //! a group of each manifest that is left, and a task of each file in it that may hold passing rows.
 //! A task binds the table's columns to the file's by field id, and loads the file's deletes.
+//! A table also gives its earlier versions, the [`ChangedRows`] between two, and its [`MetadataTable`]s.
 
 mod avro;
 mod binding;
+mod changes;
 mod deletes;
+mod describe;
 mod literal;
 mod manifest;
 mod metadata;
@@ -17,6 +20,9 @@ mod table;
 mod task;
 mod transform;
 
+pub use changes::ChangedRows;
+pub use describe::{MetadataPart, MetadataTable, Subject};
+pub use metadata::Version;
 pub use table::IcebergTable;
 
 /// The most bytes that a metadata file, manifest list or manifest may hold, once decompressed.
@@ -31,6 +37,28 @@ fn read_whole(path: &str, context: &nilas_scan::Context) -> nilas_scan::Result<V
         return Err(too_large().in_file(path));
     }
     source.read(0..source.size(), context)
+}
+
+/// Gives `take` each of `items` in order with what `read` made of it, reading several at once to hide a store's delay.
+fn read_ahead<I: Sync, T: Send>(
+    items: &[I],
+    read: impl Fn(&I) -> nilas_scan::Result<T> + Sync,
+    mut take: impl FnMut(&I, T) -> nilas_scan::Result<()>,
+) -> nilas_scan::Result<()> {
+    /// Each holds a decoded manifest until the others are done.
+    const AT_ONCE: usize = 8;
+    let read = &read;
+    items.chunks(AT_ONCE).try_for_each(|chunk| {
+        std::thread::scope(|scope| {
+            let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || read(item));
+            let others: Vec<_> = chunk[1..].iter().map(start).collect();
+            take(&chunk[0], read(&chunk[0])?)?;
+            chunk[1..].iter().zip(others).try_for_each(|(item, thread)| match thread {
+                Ok(thread) => take(item, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?),
+                Err(_) => take(item, read(item)?),
+            })
+        })
+    })
 }
 
 fn too_large() -> nilas_scan::Error {

@@ -26,15 +26,16 @@ pub(crate) struct Spec {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-struct PartitionField {
-    id: i32,
-    transform: Transform,
+pub(crate) struct PartitionField {
+    pub(crate) id: i32,
+    pub(crate) name: String,
+    pub(crate) transform: Transform,
     /// The source column's id and present type, unless it has several sources or no known type.
     source: Option<(i32, Primitive)>,
 }
 
 /// The partition of one file.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Partition {
     spec: Arc<Spec>,
     key: Arc<PartitionKey>,
@@ -67,6 +68,26 @@ impl Spec {
         };
         let fields = listed.iter().zip(FIRST_FIELD_ID..).map(|(json, id)| PartitionField::parse(json, id, schemas));
         Ok(Self { id, fields: fields.collect() })
+    }
+
+    pub(crate) fn id(&self) -> i32 {
+        self.id
+    }
+
+    pub(crate) fn fields(&self) -> &[PartitionField] {
+        &self.fields
+    }
+
+    /// Whether the summaries of two of its manifests prove that they have no partition in common.
+    pub(crate) fn are_apart(&self, a: &[FieldSummary], b: &[FieldSummary]) -> bool {
+        let apart = |(field, (a, b)): (&PartitionField, (&FieldSummary, &FieldSummary))| {
+            let Some(kind) = field.result().filter(|kind| !kind.is_float()) else { return false };
+            let [(a_low, a_high), (b_low, b_high)] =
+                [a, b].map(|summary| literal::bounds(kind, summary.low.as_deref(), summary.high.as_deref()));
+            let below = |high: Option<Value>, low: Option<Value>| high.zip(low).is_some_and(|(high, low)| high < low);
+            (a.has_null == Some(false) || b.has_null == Some(false)) && (below(a_high, b_low) || below(b_high, a_low))
+        };
+        a.len() == self.fields.len() && b.len() == a.len() && self.fields.iter().zip(a.iter().zip(b)).any(apart)
     }
 
     /// Whether all of its files share one partition, so that its equality deletes apply everywhere.
@@ -120,7 +141,18 @@ impl PartitionField {
             Transform::Bucket(_) if was_date => Transform::Unknown,
             transform => transform,
         };
-        Self { id: int(&json["field-id"]).unwrap_or(default_id), transform, source }
+        let name = json["name"].as_str().unwrap_or_default().to_owned();
+        Self { id: int(&json["field-id"]).unwrap_or(default_id), name, transform, source }
+    }
+
+    /// Whether both take the same values from the same column, whatever ids their specs gave them.
+    pub(crate) fn means_same_as(&self, other: &Self) -> bool {
+        (self.transform, self.source) == (other.transform, other.source)
+    }
+
+    /// The type that users see its values in, if they have a known meaning.
+    pub(crate) fn shown_type(&self) -> Option<Primitive> {
+        self.result().map(|kind| if self.transform == Transform::Day { Primitive::Date } else { kind })
     }
 
     fn result(&self) -> Option<Primitive> {
@@ -208,6 +240,11 @@ impl Partition {
 
     pub(crate) fn key(&self) -> &Arc<PartitionKey> {
         &self.key
+    }
+
+    /// Its value of a field of any spec, unless that is NULL or its own spec lacks the field.
+    pub(crate) fn value(&self, field: &PartitionField) -> Option<Value> {
+        self.key.cells[self.spec.fields.iter().position(|own| own.means_same_as(field))?].value()
     }
 
     /// Whether the partition values prove that no value of the column `source` passes `test`.

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use nilas_scan::{Condition, Context, Counter, Error, FileGroup, FileTask, Outcome, Result, Switch, Test};
+use nilas_scan::{Condition, Context, Counter, FileGroup, FileTask, Outcome, Result, Switch, Test};
 
 use crate::deletes::{Index, LazyIndex};
 use crate::manifest::{Entry, Listing, Manifest, ManifestList};
@@ -38,6 +38,7 @@ pub(crate) struct OpenManifest {
 }
 
 /// One entry of a manifest.
+#[derive(Clone)]
 pub(crate) struct File {
     pub(crate) open: Arc<OpenManifest>,
     index: usize,
@@ -50,88 +51,88 @@ struct Group {
 }
 
 /// One group for each data manifest that may list a file with passing rows.
-pub(crate) fn groups(
-    table: Arc<State>,
-    list: Arc<ManifestList>,
-    condition: Arc<Condition>,
-    context: Arc<Context>,
-) -> Vec<Box<dyn FileGroup>> {
-    let all_deletes = (0..list.manifests.len()).filter(|&index| list.manifests[index].holds_deletes);
-    let all_deletes = LazyIndex::new(all_deletes.collect(), false);
-    let mut plan = Plan { table, list, context, condition, deletes: LazyIndex::default(), all_deletes };
-    let wanted = plan.list.manifests.iter().enumerate().filter(|(_, listing)| !plan.summaries_rule_out(listing));
-    let (deletes, data): (Vec<_>, Vec<_>) =
-        wanted.map(|(index, _)| index).partition(|&index| plan.list.manifests[index].holds_deletes);
-    let all = plan.list.manifests.iter().filter(|listing| !listing.holds_deletes).count();
-    plan.context.count(Counter::Manifests, all);
-    plan.context.count(Counter::ManifestsPruned, all - data.len());
-    plan.deletes = LazyIndex::new(deletes, true);
-    let plan = Arc::new(plan);
-    data.into_iter().map(|listing| Box::new(Group { plan: plan.clone(), listing }) as _).collect()
+pub(crate) fn groups(plan: Arc<Plan>) -> Vec<Box<dyn FileGroup>> {
+    plan.data_manifests().into_iter().map(|listing| Box::new(Group { plan: plan.clone(), listing }) as _).collect()
 }
 
 impl FileGroup for Group {
     fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>> {
-        let plan = &self.plan;
-        let open = plan.open(self.listing)?;
-        let (mut tasks, files) = (Vec::<Box<dyn FileTask>>::new(), open.manifest.entries.len());
-        let mut in_partitions = files;
-        let some_ruled_out = open.partitions.iter().any(|&(_, ruled_out)| ruled_out);
-        let has_strays = some_ruled_out && open.has_strays();
-        if some_ruled_out || !plan.all_bounds_rule_out(&open.manifest) {
-            for (index, entry) in open.manifest.entries.iter().enumerate() {
-                let file = || File::new(&open, index);
-                if open.is_ruled_out(entry) && (!has_strays || plan.partition_rules_out(&plan.condition, &file())) {
-                    in_partitions -= 1;
-                } else if !plan.bounds_rule_out(&plan.condition, &open.manifest, entry) {
-                    tasks.push(Box::new(Task::new(plan.clone(), file())));
-                }
-            }
-        }
-        plan.context.count(Counter::ManifestsRead, 1);
-        plan.context.count(Counter::Files, files);
-        plan.context.count(Counter::PartitionPruned, files - in_partitions);
-        plan.context.count(Counter::BoundsPruned, in_partitions - tasks.len());
-        Ok(tasks)
+        let files = self.plan.files(self.listing)?;
+        Ok(files.into_iter().map(|file| Box::new(Task::new(self.plan.clone(), file)) as _).collect())
     }
 }
 
 impl Plan {
-    /// Reads the manifest with this index in the list.
+    pub(crate) fn new(
+        table: Arc<State>,
+        list: Arc<ManifestList>,
+        condition: Arc<Condition>,
+        context: Arc<Context>,
+    ) -> Arc<Self> {
+        let all_deletes = (0..list.manifests.len()).filter(|&index| list.manifests[index].holds_deletes);
+        let all_deletes = LazyIndex::new(all_deletes.collect(), false);
+        let mut plan = Plan { table, list, context, condition, deletes: LazyIndex::default(), all_deletes };
+        plan.deletes = LazyIndex::new(plan.wanted(true), true);
+        Arc::new(plan)
+    }
+
+    /// The index in the list of each data manifest that may list a file with passing rows.
+    pub(crate) fn data_manifests(&self) -> Vec<usize> {
+        let (data, all) =
+            (self.wanted(false), self.list.manifests.iter().filter(|listing| !listing.holds_deletes).count());
+        self.context.count(Counter::Manifests, all);
+        self.context.count(Counter::ManifestsPruned, all - data.len());
+        data
+    }
+
+    fn wanted(&self, deletes: bool) -> Vec<usize> {
+        let is_wanted = |listing: &Listing| listing.holds_deletes == deletes && !self.summaries_rule_out(listing);
+        (0..self.list.manifests.len()).filter(|&index| is_wanted(&self.list.manifests[index])).collect()
+    }
+
+    /// The files of a data manifest that may hold passing rows.
+    pub(crate) fn files(&self, listing: usize) -> Result<Vec<File>> {
+        let open = self.open(listing)?;
+        let (mut kept, files) = (Vec::new(), open.manifest.entries.len());
+        let mut in_partitions = files;
+        let some_ruled_out = open.partitions.iter().any(|&(_, ruled_out)| ruled_out);
+        let has_strays = some_ruled_out && open.has_strays();
+        if some_ruled_out || !self.all_bounds_rule_out(&open.manifest) {
+            for (index, entry) in open.manifest.entries.iter().enumerate() {
+                let file = || File::new(&open, index);
+                if open.is_ruled_out(entry) && (!has_strays || self.partition_rules_out(&self.condition, &file())) {
+                    in_partitions -= 1;
+                } else if !self.bounds_rule_out(&self.condition, &open.manifest, entry) {
+                    kept.push(file());
+                }
+            }
+        }
+        self.context.count(Counter::ManifestsRead, 1);
+        self.context.count(Counter::Files, files);
+        self.context.count(Counter::PartitionPruned, files - in_partitions);
+        self.context.count(Counter::BoundsPruned, in_partitions - kept.len());
+        Ok(kept)
+    }
+
+    /// Reads the manifest with this index in the list, and judges its partitions.
     pub(crate) fn open(&self, listing: usize) -> Result<Arc<OpenManifest>> {
         let listing = &self.list.manifests[listing];
-        let path = self.table.paths.resolve(&listing.path)?;
-        if listing.encrypted {
-            return Err(Error::unsupported("it is encrypted, and encryption is not supported").in_file(&path));
-        }
+        let path = self.table.manifest_path(listing)?;
         let manifest = Manifest::load(&path, &self.context)?;
-        let partitions = self.partitions(listing, &manifest).map_err(|error| error.in_file(&path))?;
+        let partitions = self.table.partitions(listing, &manifest).map_err(|error| error.in_file(&path))?;
+        let judged = partitions.into_iter().map(|partition| {
+            let ruled_out = self
+                .proves(Switch::PartitionPruning, &self.condition, |field, test| partition.rules_out(field.id, test));
+            (partition, ruled_out)
+        });
         let Listing { sequence, first_row_id, .. } = *listing;
-        Ok(Arc::new(OpenManifest { path, manifest, sequence, first_row_id, partitions }))
+        Ok(Arc::new(OpenManifest { path, manifest, sequence, first_row_id, partitions: judged.collect() }))
     }
 
     /// The index in which to look up a data file, unless there are no deletes.
     pub(crate) fn deletes_for(&self, data: &File) -> Result<Option<&Index>> {
         let is_stray = !self.all_deletes.is_empty() && data.open.is_stray(data.entry());
         if is_stray { self.all_deletes.get(self) } else { self.deletes.get(self) }
-    }
-
-    /// Checks a manifest against its listing, and judges its partitions.
-    fn partitions(&self, listing: &Listing, manifest: &Manifest) -> Result<Vec<(Partition, bool)>> {
-        listing.check_whole(manifest)?;
-        if manifest.deletes != if listing.holds_deletes { manifest.entries.len() } else { 0 } {
-            return Err(Error::damaged("it and the manifest list disagree on whether it lists data or deletes"));
-        }
-        let id = listing.spec_id.or(manifest.spec_id).unwrap_or(0);
-        let spec = self.table.metadata.spec(id);
-        let spec = spec.ok_or_else(|| Error::damaged(format!("the table lacks its partition spec {id}")))?;
-        let partitions = manifest.partitions.iter().map(|record| {
-            let partition = Partition::decode(spec, &manifest.partition_layout, record)?;
-            let ruled_out = self
-                .proves(Switch::PartitionPruning, &self.condition, |field, test| partition.rules_out(field.id, test));
-            Ok((partition, ruled_out))
-        });
-        partitions.collect()
     }
 
     fn summaries_rule_out(&self, listing: &Listing) -> bool {

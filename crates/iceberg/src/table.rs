@@ -1,16 +1,19 @@
-//! An Iceberg table at the snapshot that was current when it was opened.
+//! An Iceberg table at the snapshot that was current when it was opened, or at an earlier one.
 
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use nilas_scan::{Condition, Context, Error, FileFormat, FileGroup, Hidden, Result, Table, TableSize};
+use nilas_scan::{Condition, Context, Error, ErrorKind, FileFormat, FileGroup, Hidden, Result, Table, TableSize};
 
-use crate::manifest::ManifestList;
-use crate::metadata::{self, Manifests, Metadata, Paths};
-use crate::plan;
+use crate::changes::{self, ChangedRows};
+use crate::describe::{MetadataTable, Subject};
+use crate::manifest::{Listing, Manifest, ManifestList};
+use crate::metadata::{self, Metadata, Paths, Point, Version};
+use crate::partition::Partition;
+use crate::plan::{self, Plan};
 
-/// An Iceberg table in a local folder, at its current snapshot.
+/// An Iceberg table at one snapshot.
 pub struct IcebergTable {
     state: Arc<State>,
     notices: Vec<String>,
@@ -21,7 +24,7 @@ pub(crate) struct State {
     /// The path of the metadata file.
     pub(crate) file: String,
     pub(crate) metadata: Arc<Metadata>,
-    pub(crate) paths: Paths,
+    pub(crate) paths: Arc<Paths>,
     pub(crate) parquet: Arc<dyn FileFormat>,
 }
 
@@ -34,7 +37,8 @@ impl IcebergTable {
     /// Reads the table's metadata file and no more. Data and delete files will be read with `parquet`.
     pub fn open(path: &str, parquet: Arc<dyn FileFormat>, context: &Context) -> Result<IcebergTable> {
         let metadata::Found { file, metadata, paths, notice } = metadata::find(path, context)?;
-        Ok(Self { state: Arc::new(State { file, metadata, paths, parquet }), notices: notice.into_iter().collect() })
+        let state = State { file, metadata, paths: Arc::new(paths), parquet };
+        Ok(Self { state: Arc::new(state), notices: notice.into_iter().collect() })
     }
 
     /// The table whose metadata file a catalog names. `metadata` is that file's text, if the catalog sent it.
@@ -47,7 +51,7 @@ impl IcebergTable {
         context: &Context,
     ) -> Result<IcebergTable> {
         let (metadata, paths) = Metadata::from_catalog(metadata_location, metadata, context)?;
-        let state = State { file: metadata_location.to_owned(), metadata, paths, parquet };
+        let state = State { file: metadata_location.to_owned(), metadata, paths: Arc::new(paths), parquet };
         Ok(Self { state: Arc::new(state), notices: Vec::new() })
     }
 
@@ -56,16 +60,78 @@ impl IcebergTable {
         &self.notices
     }
 
-    fn manifest_list(&self, context: &Context) -> Result<Arc<ManifestList>> {
-        let Some(snapshot) = &self.state.metadata.snapshot else { return Ok(Arc::default()) };
-        match &snapshot.manifests {
-            Manifests::Inline(paths) => Ok(Arc::new(ManifestList::inline(paths))),
-            Manifests::List(path) if snapshot.encrypted => {
-                Err(Error::unsupported("it is encrypted, and encryption is not supported").in_file(path))
-            }
-            Manifests::List(path) => ManifestList::load(&self.state.paths.resolve(path)?, snapshot, context),
+    /// The table as it was at `version`. It reads no file.
+    pub fn at(&self, version: &Version) -> Result<IcebergTable> {
+        Ok(Self { state: Arc::new(self.state.at(&self.find(version)?)?), notices: Vec::new() })
+    }
+
+    /// A text that two tables share only if they have the same rows and columns.
+    pub fn fingerprint(&self) -> String {
+        let State { file, metadata, .. } = &*self.state;
+        let snapshot = metadata.snapshot.as_ref().map_or_else(|| "none".into(), |snapshot| snapshot.id.to_string());
+        format!("{file}, snapshot {snapshot}, schema {}", metadata.schemas.id())
+    }
+
+    /// One of its metadata tables.
+    pub fn describe(&self, subject: Subject) -> Result<MetadataTable> {
+        MetadataTable::new(self.state.clone(), subject)
+    }
+
+    /// The rows that left the table between two versions, and those that entered it. A row may be among both.
+    ///
+    /// Without `from`, the start is the empty table. Without `to`, the end is this snapshot.
+    pub fn changes(&self, from: Option<&Version>, to: Option<&Version>, context: &Context) -> Result<[ChangedRows; 2]> {
+        let find = |version: Option<&Version>, snapshot| {
+            version.map_or(Ok(Point { snapshot, schema: None }), |version| self.find(version))
+        };
+        changes::between(&self.state, &find(from, None)?, &find(to, self.state.metadata.snapshot.clone())?, context)
+    }
+
+    fn find(&self, version: &Version) -> Result<Point> {
+        self.state.metadata.history.find(version).map_err(|error| match error.kind() {
+            ErrorKind::Invalid => error,
+            _ => error.in_file(&self.state.file),
+        })
+    }
+}
+
+impl State {
+    pub(crate) fn at(&self, point: &Point) -> Result<Self> {
+        let metadata = Arc::new(self.metadata.at(point).map_err(|error| error.in_file(&self.file))?);
+        Ok(Self { file: self.file.clone(), metadata, paths: self.paths.clone(), parquet: self.parquet.clone() })
+    }
+
+    pub(crate) fn manifest_list(&self, context: &Context) -> Result<Arc<ManifestList>> {
+        let Some(snapshot) = &self.metadata.snapshot else { return Ok(Arc::default()) };
+        match (&snapshot.manifest_list, &snapshot.manifests) {
+            (Some(path), _) if snapshot.is_encrypted() => Err(encrypted(path)),
+            (Some(path), _) => ManifestList::load(&self.paths.resolve(path)?, snapshot, context),
+            (None, Some(paths)) => Ok(Arc::new(ManifestList::inline(paths))),
+            (None, None) => Err(snapshot.without_manifests().in_file(&self.file)),
         }
     }
+
+    /// Where a manifest can be opened.
+    pub(crate) fn manifest_path(&self, listing: &Listing) -> Result<String> {
+        let path = self.paths.resolve(&listing.path)?;
+        if listing.encrypted { Err(encrypted(&path)) } else { Ok(path) }
+    }
+
+    /// Checks a manifest against its listing, and reads its partitions.
+    pub(crate) fn partitions(&self, listing: &Listing, manifest: &Manifest) -> Result<Vec<Partition>> {
+        listing.check_whole(manifest)?;
+        if manifest.deletes != if listing.holds_deletes { manifest.entries.len() } else { 0 } {
+            return Err(Error::damaged("it and the manifest list disagree on whether it lists data or deletes"));
+        }
+        let id = listing.spec_id.or(manifest.spec_id).unwrap_or(0);
+        let spec = self.metadata.spec(id);
+        let spec = spec.ok_or_else(|| Error::damaged(format!("the table lacks its partition spec {id}")))?;
+        manifest.partitions.iter().map(|record| Partition::decode(spec, &manifest.partition_layout, record)).collect()
+    }
+}
+
+fn encrypted(path: &str) -> Error {
+    Error::unsupported("it is encrypted, and encryption is not supported").in_file(path)
 }
 
 impl Table for IcebergTable {
@@ -82,13 +148,14 @@ impl Table for IcebergTable {
 
     fn size(&self, context: &Arc<Context>) -> Result<TableSize> {
         match &self.state.metadata.snapshot {
-            Some(snapshot) => Ok(self.manifest_list(context)?.size(snapshot)),
+            Some(snapshot) => Ok(self.state.manifest_list(context)?.size(snapshot)),
             None => Ok(TableSize { rows: Some(0), exact: true }),
         }
     }
 
     fn plan(&self, condition: &Arc<Condition>, context: &Arc<Context>) -> Result<Vec<Box<dyn FileGroup>>> {
-        Ok(plan::groups(self.state.clone(), self.manifest_list(context)?, condition.clone(), context.clone()))
+        let list = self.state.manifest_list(context)?;
+        Ok(plan::groups(Plan::new(self.state.clone(), list, condition.clone(), context.clone())))
     }
 }
 

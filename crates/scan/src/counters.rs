@@ -87,6 +87,14 @@ counters! {
         /// Rows that were counted from metadata, without opening their files.
         RowsCounted = "rows_counted",
     }
+    "changes" {
+        /// Snapshots of the operation `replace` that were not looked at.
+        CompactionsSkipped = "compactions_skipped",
+        /// Data manifests that both snapshots have, and that no new delete can reach.
+        ManifestsUnchanged = "manifests_unchanged",
+        /// Data files that both snapshots have, and that no new delete can reach.
+        FilesUnchanged = "files_unchanged",
+    }
     "work" {
         /// Bytes read from data, delete and manifest files.
         BytesRead = "bytes_read",
@@ -133,10 +141,13 @@ impl Counters {
     }
 }
 
-/// One line for each level of the funnel, each ending in a line break, zeros included.
+/// One line for each level of the funnel, each ending in a line break, zeros included. Changes show only if counted.
 impl fmt::Display for Counters {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for (level, counters) in Counter::LEVELS {
+            if *level == "changes" && counters.iter().all(|&counter| self.get(counter) == 0) {
+                continue;
+            }
             write!(out, "{:11}", format!("{level}:"))?;
             counters.iter().try_for_each(|&counter| write!(out, " {}={}", counter.name(), self.get(counter)))?;
             writeln!(out)?;

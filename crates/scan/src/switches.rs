@@ -32,6 +32,8 @@ switches! {
     BloomPruning = "bloom_pruning": "Skip row groups by their Bloom filters.",
     DictionaryPruning = "dictionary_pruning": "Skip row groups whose dictionary holds no passing value.",
     PageIndexPruning = "page_index_pruning": "Skip pages by the page index.",
+    ChangePruning = "change_pruning": "Find a table's changes in the files and rows that differ, not in two whole snapshots.",
+    CompactionSkipping = "compaction_skipping": "Leave compactions out of a table's changes without reading them.",
     JoinOrder = "join_order": "Choose the order of joins and their build sides from estimates.",
     SharedGroups = "shared_groups": "Compute groups once that a filter compares with an aggregate of them all.",
     RangeDeletes = "range_deletes": "Apply position deletes by range, not row by row.",

@@ -63,8 +63,8 @@ impl KeySet {
         self.newest > Some(sequence)
     }
 
-    /// Whether, in some key column, a data file provably shares no value with the deletes newer than it.
-    pub(super) fn misses(&self, plan: &Plan, data: &File, sequence: i64) -> bool {
+    /// Whether, in some key column, rows of this `summary` provably share no value with the deletes newer than they.
+    pub(crate) fn misses_rows(&self, plan: &Plan, sequence: i64, summary: impl Fn(&Field) -> Summary) -> bool {
         if !plan.context.on(Switch::BoundsPruning) {
             return false;
         }
@@ -83,7 +83,9 @@ impl KeySet {
             reach
         });
         let newer = &reach[..reach.partition_point(|&(newer, _)| newer > sequence)];
-        newer.last().is_some_and(|(_, keys)| keys.iter().zip(&summarise(data)).any(|(keys, data)| disjoint(keys, data)))
+        newer
+            .last()
+            .is_some_and(|(_, keys)| keys.iter().zip(&columns).any(|(keys, column)| disjoint(keys, &summary(column))))
     }
 
     /// The key columns in a file.

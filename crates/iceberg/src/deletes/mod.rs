@@ -80,18 +80,25 @@ impl LazyIndex {
 impl Index {
     fn add(&mut self, open: &Arc<OpenManifest>, pruned: bool) -> Result<()> {
         let entries = open.manifest.entries.iter().enumerate();
-        for (at, entry) in entries.filter(|(_, entry)| !(pruned && open.is_ruled_out(entry))) {
-            let file = File::new(open, at);
-            let (key, global) = (file.partition().key().clone(), file.partition().spec().is_unpartitioned());
-            let delete = DeleteFile { sequence: file.sequence()?, file };
-            let added = match entry.content {
-                Content::EqualityDeletes if global => self.global.add(delete),
-                Content::EqualityDeletes => self.partitions.entry(key).or_default().add(delete),
-                _ => self.positions.add(delete),
-            };
-            added.map_err(|error| error.in_file(&open.path))?;
-        }
-        Ok(())
+        let mut wanted = entries.filter(|(_, entry)| !(pruned && open.is_ruled_out(entry)));
+        wanted.try_for_each(|(at, _)| self.add_file(File::new(open, at)))
+    }
+
+    pub(crate) fn add_file(&mut self, file: File) -> Result<()> {
+        let (key, global) = (file.partition().key().clone(), file.partition().spec().is_unpartitioned());
+        let (open, content) = (file.open.clone(), file.entry().content);
+        let delete = DeleteFile { sequence: file.sequence()?, file };
+        let added = match content {
+            Content::EqualityDeletes if global => self.global.add(delete),
+            Content::EqualityDeletes => self.partitions.entry(key).or_default().add(delete),
+            _ => self.positions.add(delete),
+        };
+        added.map_err(|error| error.in_file(&open.path))
+    }
+
+    /// Whether a data file may have deleted positions. It reads only the delete files that name no data file.
+    pub(crate) fn may_have_positions(&self, plan: &Plan, data: &File) -> Result<bool> {
+        Ok(self.positions.names(data) || self.positions(plan, data)?.positions.is_some())
     }
 
     /// Loads the deleted positions of a data file.
@@ -106,7 +113,11 @@ impl Index {
         for set in local.into_iter().chain([&self.global]).flat_map(KeySets::iter) {
             match data.sequence()? {
                 sequence if !set.has_newer(sequence) => {}
-                sequence if set.misses(plan, data, sequence) => pruned += 1,
+                sequence
+                    if set.misses_rows(plan, sequence, |column| data.open.manifest.summary(data.entry(), column)) =>
+                {
+                    pruned += 1
+                }
                 _ => sets.push(set),
             }
         }

@@ -64,6 +64,10 @@ impl PositionDeletes {
         Ok(())
     }
 
+    pub(super) fn names(&self, data: &File) -> bool {
+        self.named.contains_key(data.recorded_path())
+    }
+
     pub(super) fn load(&self, plan: &Plan, data: &File) -> Result<Deletes> {
         let (path, sequence) = (data.recorded_path(), data.sequence()?);
         let named = || self.named.get(path).into_iter().flatten().filter(|delete| sequence <= delete.sequence);

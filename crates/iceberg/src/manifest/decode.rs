@@ -8,8 +8,8 @@ use nilas_scan::{Context, Error, Result};
 use super::entries::{Content, Details, Entry, FirstRowId, Format, Manifest, Metric, Sequence};
 use crate::avro::{Container, Cursor, Node, Payload};
 
-const STATUS: i32 = 0;
-const DATA_FILE: i32 = 2;
+pub(super) const STATUS: i32 = 0;
+pub(super) const DATA_FILE: i32 = 2;
 const SEQUENCE: i32 = 3;
 const FILE_PATH: i32 = 100;
 const FILE_FORMAT: i32 = 101;
@@ -52,7 +52,7 @@ const NAMES: &[(&str, i32)] = &[
 
 const EXISTING: i64 = 0;
 const ADDED: i64 = 1;
-const DELETED: i64 = 2;
+pub(super) const DELETED: i64 = 2;
 
 pub(super) fn manifest(file: &[u8], context: &Context) -> Result<Manifest> {
     let container = Container::new(file)?;

@@ -54,6 +54,7 @@ pub(crate) struct Entry {
     pub(super) metrics: [Range<u32>; 5],
 }
 
+/// In the order of the specification's codes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Content {
     #[default]
@@ -102,7 +103,7 @@ pub(super) enum FirstRowId {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Metric {
+pub(crate) enum Metric {
     Values,
     Nulls,
     Nans,
@@ -159,12 +160,13 @@ impl Manifest {
         Summary { low, high, may_have_null: nulls != Some(0), may_have_value: !only_nulls, may_have_nan }
     }
 
-    fn metric(&self, entry: &Entry, metric: Metric) -> Cursor<'_> {
+    /// A map of metrics in its Avro encoding, or no bytes if the entry has none.
+    pub(crate) fn metric(&self, entry: &Entry, metric: Metric) -> Cursor<'_> {
         let range = &entry.metrics[metric as usize];
         Cursor(&self.metrics[range.start as usize..range.end as usize])
     }
 
-    fn memory_size(&self) -> usize {
+    pub(super) fn memory_size(&self) -> usize {
         let details = self.entries.iter().filter_map(|entry| entry.details.as_deref()).map(|details| {
             let referenced = details.referenced_file.as_deref().map_or(0, str::len);
             size_of::<Details>() + referenced + details.equality_ids.capacity() * size_of::<i32>()

@@ -15,6 +15,7 @@ const FULL_BLOCK_BYTES: usize = 16_000;
 const PATH: i32 = 500;
 const LENGTH: i32 = 501;
 const SPEC_ID: i32 = 502;
+const ADDED_SNAPSHOT: i32 = 503;
 const ADDED_FILES: i32 = 504;
 const EXISTING_FILES: i32 = 505;
 const DELETED_FILES: i32 = 506;
@@ -34,6 +35,7 @@ const NAMES: &[(&str, i32)] = &[
     ("manifest_path", PATH),
     ("manifest_length", LENGTH),
     ("partition_spec_id", SPEC_ID),
+    ("added_snapshot_id", ADDED_SNAPSHOT),
     ("added_files_count", ADDED_FILES),
     ("added_data_files_count", ADDED_FILES),
     ("existing_files_count", EXISTING_FILES),
@@ -70,10 +72,12 @@ pub(crate) struct Listing {
     pub(crate) first_row_id: Option<i64>,
     pub(crate) encrypted: bool,
     pub(crate) partitions: Vec<FieldSummary>,
-    length: Option<u64>,
+    pub(crate) length: Option<u64>,
+    pub(crate) added_snapshot_id: Option<i64>,
+    /// How many of its entries are added, existing and deleted.
+    pub(crate) file_counts: [Option<u64>; 3],
     live_files: Option<u64>,
-    deleted_files: Option<u64>,
-    live_rows: Option<u64>,
+    pub(crate) live_rows: Option<u64>,
 }
 
 /// The values that one partition field takes in a manifest.
@@ -141,7 +145,7 @@ impl ManifestList {
     pub(crate) fn size(&self, snapshot: &Snapshot) -> TableSize {
         let (rows, total) = (self.sum(false, |listing| listing.live_rows), snapshot.total("total-records"));
         let is_plain = |listing: &Listing| {
-            let only_removals = listing.live_files == Some(0) && listing.deleted_files > Some(0);
+            let only_removals = listing.live_files == Some(0) && listing.deleted_files() > Some(0);
             match listing.holds_deletes {
                 true => only_removals,
                 false => listing.live_rows > Some(0) || only_removals,
@@ -160,18 +164,19 @@ impl ManifestList {
 impl Listing {
     fn decode(cursor: &mut Cursor, schema: &Node) -> Result<Self> {
         let mut listing = Self::default();
-        let (mut files, mut rows) = ([None; 2], [None; 2]);
+        let mut rows = [None; 2];
         cursor.record(schema, |cursor, role, node| {
             let mut count = || Ok::<_, Error>(cursor.integer(node)?.and_then(|count| u64::try_from(count).ok()));
             match role {
                 LENGTH => listing.length = count()?,
-                ADDED_FILES => files[0] = count()?,
-                EXISTING_FILES => files[1] = count()?,
-                DELETED_FILES => listing.deleted_files = count()?,
+                ADDED_FILES => listing.file_counts[0] = count()?,
+                EXISTING_FILES => listing.file_counts[1] = count()?,
+                DELETED_FILES => listing.file_counts[2] = count()?,
                 ADDED_ROWS => rows[0] = count()?,
                 EXISTING_ROWS => rows[1] = count()?,
                 PATH => listing.path = cursor.text(node)?.unwrap_or_default().into(),
                 SPEC_ID => listing.spec_id = cursor.integer(node)?.and_then(|id| id.try_into().ok()),
+                ADDED_SNAPSHOT => listing.added_snapshot_id = cursor.integer(node)?,
                 SEQUENCE => listing.sequence = cursor.integer(node)?.unwrap_or(0),
                 FIRST_ROW_ID => listing.first_row_id = cursor.integer(node)?,
                 KEY_METADATA => listing.encrypted = cursor.binary(node)?.is_some_and(|key| !key.is_empty()),
@@ -190,14 +195,19 @@ impl Listing {
             return Err(Error::damaged("it lists a manifest without a path"));
         }
         let live = |[added, existing]: [Option<u64>; 2]| Some(added? + existing?);
-        Ok(Self { live_files: live(files), live_rows: live(rows), ..listing })
+        let [added, existing, _] = listing.file_counts;
+        Ok(Self { live_files: live([added, existing]), live_rows: live(rows), ..listing })
+    }
+
+    fn deleted_files(&self) -> Option<u64> {
+        self.file_counts[2]
     }
 
     /// Refuses a manifest that has lost entries. Writers and path rewriters leave wrong lengths and
     /// wrong counts behind, so where both are listed, one alone does not condemn the file.
     pub(crate) fn check_whole(&self, manifest: &Manifest) -> Result<()> {
         let (size, Ending { records, spare_bytes, .. }) = (manifest.file_size, manifest.ending);
-        let listed = self.live_files.map(|live| live.saturating_add(self.deleted_files.unwrap_or(0)));
+        let listed = self.live_files.map(|live| live.saturating_add(self.deleted_files().unwrap_or(0)));
         let why = match (listed.filter(|&listed| listed > 0), self.length) {
             (Some(listed), length) if records < listed && (length != Some(size) || spare_bytes) => {
                 format!("{records} entries, but {listed} are listed")

@@ -5,8 +5,10 @@
 
 mod decode;
 mod entries;
+mod extras;
 mod list;
 mod memo;
 
-pub(crate) use entries::{Content, Entry, Format, Manifest};
+pub(crate) use entries::{Content, Entry, Format, Manifest, Metric};
+pub(crate) use extras::{Extras, FullManifest};
 pub(crate) use list::{FieldSummary, Listing, ManifestList};

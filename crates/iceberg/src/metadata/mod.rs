@@ -1,19 +1,21 @@
-//! A table's metadata file: its schemas, partition specs and current snapshot.
+//! A table's metadata file: its schemas, partition specs and snapshots.
 //!
 //! Only what a read needs is parsed, so a writer's slips elsewhere in the file do no harm.
 
+mod history;
 mod lineage;
 mod locate;
 mod paths;
 mod schema;
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use flate2::bufread::MultiGzDecoder;
+pub use history::Version;
+pub(crate) use history::{History, LogEntry, Point, Snapshot};
 use iceberg::spec::{MappedField, NameMapping};
 pub(crate) use locate::{Found, find, is_table};
 use nilas_scan::{Context, Error, Identity, Result};
@@ -28,20 +30,26 @@ use crate::{MAX_METADATA_BYTES, read_whole, too_large};
 
 const NEWEST_FORMAT_VERSION: i64 = 3;
 
+/// About what a field takes with its name and Arrow field, or a short path.
+const ITEM_BYTES: usize = 256;
+
 /// The table property that gives ids to the columns of files that have none.
 pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
 
-/// What one metadata file says.
-#[derive(Debug)]
+/// What one metadata file says, seen from one snapshot and schema: the current ones, unless [`Metadata::at`] chose others.
+#[derive(Clone, Debug)]
 pub(crate) struct Metadata {
     pub(crate) format_version: i64,
     pub(crate) schemas: Schemas,
-    /// The current schema.
+    /// The schema that is read.
     pub(crate) arrow: SchemaRef,
-    pub(crate) snapshot: Option<Snapshot>,
+    pub(crate) snapshot: Option<Arc<Snapshot>>,
+    pub(crate) history: Arc<History>,
     /// An unreadable mapping matters only to a file that needs it.
     pub(crate) name_mapping: Result<Vec<Arc<MappedField>>>,
     specs: HashMap<i32, Arc<Spec>>,
+    /// Each spec's id and fields as they are written, since their types depend on the schema that is read.
+    written_specs: Arc<[(i32, Json)]>,
     location: String,
     /// Where the table keeps its metadata, if it has chosen a folder for that.
     metadata_location: Option<String>,
@@ -49,30 +57,13 @@ pub(crate) struct Metadata {
     table_uuid: Option<String>,
 }
 
-/// Every schema that the table has had: the current one, then the others from newest to oldest.
-#[derive(Debug)]
-pub(crate) struct Schemas(Vec<Vec<Field>>);
-
-/// The current snapshot.
-#[derive(Debug)]
-pub(crate) struct Snapshot {
-    pub(crate) manifests: Manifests,
-    pub(crate) encrypted: bool,
-    summary: Json,
-}
-
-/// Where a snapshot's manifests are listed.
-#[derive(Debug)]
-pub(crate) enum Manifests {
-    /// In the manifest list at this path.
-    List(String),
-    /// In the snapshot itself, as format version 1 allows.
-    Inline(Vec<String>),
-}
+/// Every schema that the table has had, with its id: the one that is read, then the current one, then the newest first.
+#[derive(Clone, Debug)]
+pub(crate) struct Schemas(Vec<(i64, Arc<[Field]>)>);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Envelope<'a> {
+struct Envelope {
     format_version: i64,
     location: Option<String>,
     #[serde(default)]
@@ -88,23 +79,10 @@ struct Envelope<'a> {
     #[serde(default)]
     properties: Json,
     current_snapshot_id: Option<i64>,
-    #[serde(borrow)]
-    snapshots: Option<Vec<ListedSnapshot<'a>>>,
+    snapshots: Option<Vec<Snapshot>>,
+    snapshot_log: Option<Box<RawValue>>,
     #[serde(default)]
     refs: Json,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct ListedSnapshot<'a> {
-    snapshot_id: i64,
-    #[serde(borrow)]
-    manifest_list: Option<Cow<'a, str>>,
-    manifests: Option<Vec<String>>,
-    #[serde(borrow)]
-    summary: Option<&'a RawValue>,
-    #[serde(borrow)]
-    key_id: Option<&'a RawValue>,
 }
 
 impl Metadata {
@@ -142,12 +120,17 @@ impl Metadata {
             Ok(mapping) => Ok(mapping.iter().flat_map(NameMapping::fields).cloned().map(Arc::new).collect()),
             Err(error) => Err(Error::damaged(format!("the property {NAME_MAPPING}: {error}")).in_file(path)),
         };
+        let written_specs: Arc<[_]> = envelope.specs().into();
+        let Envelope { snapshots, current_snapshot_id, refs, snapshot_log, .. } = envelope;
+        let history = History::new(snapshots.unwrap_or_default(), current_snapshot_id, refs, snapshot_log)?;
         Ok(Self {
             format_version,
             arrow: Arc::new(Schema::new(arrow_fields(schemas.current()))),
-            snapshot: envelope.snapshot()?,
+            snapshot: history.current.clone(),
+            history: Arc::new(history),
             name_mapping,
-            specs: envelope.specs(&schemas)?,
+            specs: parse_specs(&written_specs, &schemas)?,
+            written_specs,
             schemas,
             metadata_location: property("write.metadata.path").map(str::to_owned),
             updated_ms: envelope.last_updated_ms.as_i64().unwrap_or(0),
@@ -156,24 +139,35 @@ impl Metadata {
         })
     }
 
+    /// The same metadata, seen from another snapshot and perhaps through another schema.
+    pub(crate) fn at(&self, point: &Point) -> Result<Self> {
+        let mut seen = Self { snapshot: point.snapshot.clone(), ..self.clone() };
+        if let Some(id) = point.schema.filter(|&id| id != self.schemas.id()) {
+            let place = seen.schemas.0.iter().position(|schema| schema.0 == id);
+            let place = place.ok_or_else(|| Error::damaged(format!("its schema {id} is missing or unreadable")))?;
+            seen.schemas.0[..=place].rotate_right(1);
+            seen.arrow = Arc::new(Schema::new(arrow_fields(seen.schemas.current())));
+            seen.specs = parse_specs(&self.written_specs, &seen.schemas)?;
+        }
+        Ok(seen)
+    }
+
+    pub(crate) fn specs(&self) -> impl Iterator<Item = &Arc<Spec>> {
+        self.specs.values()
+    }
+
     /// The partition spec with this id.
     pub(crate) fn spec(&self, id: i32) -> Option<&Arc<Spec>> {
         self.specs.get(&id)
     }
 
     fn memory_size(&self) -> usize {
-        /// About what a field takes with its name and Arrow field, or a short path.
-        const ITEM_BYTES: usize = 256;
-        let inline = match &self.snapshot {
-            Some(Snapshot { manifests: Manifests::Inline(paths), .. }) => paths.len(),
-            _ => 0,
-        };
         let fields = self.arrow.flattened_fields().len() * self.schemas.0.len();
-        size_of::<Self>() + (fields + inline + self.specs.len()) * ITEM_BYTES
+        size_of::<Self>() + (fields + self.specs.len()) * ITEM_BYTES + self.history.memory_size()
     }
 }
 
-impl Envelope<'_> {
+impl Envelope {
     fn schemas(&self) -> Result<Schemas> {
         let mut listed: Vec<&Json> = self.schemas.iter().flatten().collect();
         listed.sort_by_key(|schema| std::cmp::Reverse(schema["schema-id"].as_i64()));
@@ -184,60 +178,42 @@ impl Envelope<'_> {
             (None, None) if listed.len() == 1 && self.current_schema_id.is_none() => listed.remove(0),
             (None, None) => return Err(Error::damaged("its current schema is missing")),
         };
-        let older = listed.into_iter().filter_map(|schema| Field::parse_all(schema).ok());
-        Ok(Schemas(std::iter::once(Field::parse_all(current)?).chain(older).collect()))
-    }
-
-    fn specs(&self, schemas: &Schemas) -> Result<HashMap<i32, Arc<Spec>>> {
-        let mut specs = HashMap::new();
-        for spec in self.partition_specs.iter().flatten() {
-            let id = spec["spec-id"].as_i64().and_then(|id| i32::try_from(id).ok()).unwrap_or(0);
-            specs.insert(id, Arc::new(Spec::parse(id, &spec["fields"], schemas)?));
-        }
-        if specs.is_empty() {
-            let id = self.default_spec_id.unwrap_or(0);
-            specs.insert(id, Arc::new(Spec::parse(id, self.partition_spec.as_ref().unwrap_or(&Json::Null), schemas)?));
-        }
-        Ok(specs)
-    }
-
-    fn snapshot(&self) -> Result<Option<Snapshot>> {
-        let current = self.current_snapshot_id.or_else(|| self.refs["main"]["snapshot-id"].as_i64());
-        let Some(id) = current.filter(|&id| id != -1) else { return Ok(None) };
-        let listed = self.snapshots.iter().flatten().find(|snapshot| snapshot.snapshot_id == id);
-        let listed = listed.ok_or_else(|| Error::damaged(format!("its current snapshot {id} is missing")))?;
-        let manifests = match (&listed.manifest_list, &listed.manifests) {
-            (Some(path), _) => Manifests::List(path.to_string()),
-            (None, Some(paths)) => Manifests::Inline(paths.clone()),
-            (None, None) => return Err(Error::damaged(format!("its snapshot {id} has no manifest list"))),
+        let parse = |schema: &Json| {
+            Field::parse_all(schema).map(|fields| (schema["schema-id"].as_i64().unwrap_or(0), fields.into()))
         };
-        let summary = listed.summary.and_then(|text| serde_json::from_str(text.get()).ok()).unwrap_or_default();
-        Ok(Some(Snapshot { manifests, encrypted: listed.key_id.is_some(), summary }))
+        let older = listed.into_iter().map(parse).filter_map(Result::ok);
+        Ok(Schemas(std::iter::once(parse(current)?).chain(older).collect()))
     }
+
+    fn specs(&self) -> Vec<(i32, Json)> {
+        let id = |spec: &Json| spec["spec-id"].as_i64().and_then(|id| i32::try_from(id).ok()).unwrap_or(0);
+        match self.partition_specs.as_deref() {
+            None | Some([]) => {
+                vec![(self.default_spec_id.unwrap_or(0), self.partition_spec.clone().unwrap_or_default())]
+            }
+            Some(specs) => specs.iter().map(|spec| (id(spec), spec["fields"].clone())).collect(),
+        }
+    }
+}
+
+fn parse_specs(written: &[(i32, Json)], schemas: &Schemas) -> Result<HashMap<i32, Arc<Spec>>> {
+    written.iter().map(|(id, fields)| Ok((*id, Arc::new(Spec::parse(*id, fields, schemas)?)))).collect()
 }
 
 impl Schemas {
+    /// The fields of the schema that is read.
     pub(crate) fn current(&self) -> &[Field] {
-        self.0.first().map_or(&[], Vec::as_slice)
+        self.0.first().map_or(&[], |(_, fields)| fields)
     }
 
-    /// The field with this id in each schema that has it, newest first, behind the structs that hold it.
+    /// The id of the schema that is read.
+    pub(crate) fn id(&self) -> i64 {
+        self.0.first().map_or(0, |(id, _)| *id)
+    }
+
+    /// The field with this id in each schema that has it, in their order, behind the structs that hold it.
     pub(crate) fn paths_to(&self, id: i32) -> impl Iterator<Item = Vec<&Field>> {
-        self.0.iter().filter_map(move |fields| schema::path_to(fields, id))
-    }
-}
-
-impl Snapshot {
-    /// Whether its operation leaves files in the table, and it has no total to say otherwise.
-    pub(crate) fn must_have_files(&self) -> bool {
-        let counted = self.total("total-data-files").or(self.total("total-records")).is_some();
-        !counted && matches!(self.summary["operation"].as_str(), Some("append" | "replace"))
-    }
-
-    /// A count from the summary, such as `total-records`.
-    pub(crate) fn total(&self, name: &str) -> Option<u64> {
-        let value = &self.summary[name];
-        value.as_u64().or_else(|| value.as_str()?.parse().ok())
+        self.0.iter().filter_map(move |(_, fields)| schema::path_to(fields, id))
     }
 }
 

@@ -75,6 +75,8 @@ fn every_switch_has_a_case() {
     names.retain(|name| !["join_order", "shared_groups"].contains(name));
     // It needs larger batches than these, and is tested in `aggregates`.
     names.retain(|name| *name != "group_tallies");
+    // They need a table with a history, and are tested in `history`.
+    names.retain(|name| !["change_pruning", "compaction_skipping"].contains(name));
     assert!(names.is_empty(), "no case for {names:?}");
 }
 

@@ -1,0 +1,100 @@
+//! The fields of a manifest's entries that no scan needs, for those who ask about its files.
+
+use std::sync::Arc;
+
+use nilas_scan::{Context, Result};
+
+use super::Manifest;
+use super::decode::{DATA_FILE, DELETED, STATUS};
+use crate::avro::{Container, Cursor, Node, Payload};
+
+const SNAPSHOT_ID: i32 = 1;
+const FILE_SIZE: i32 = 104;
+const COLUMN_SIZES: i32 = 108;
+const SPLIT_OFFSETS: i32 = 132;
+const SORT_ORDER_ID: i32 = 140;
+
+const NAMES: &[(&str, i32)] = &[
+    ("snapshot_id", SNAPSHOT_ID),
+    ("status", STATUS),
+    ("data_file", DATA_FILE),
+    ("file_size_in_bytes", FILE_SIZE),
+    ("column_sizes", COLUMN_SIZES),
+    ("split_offsets", SPLIT_OFFSETS),
+    ("sort_order_id", SORT_ORDER_ID),
+];
+
+/// A manifest with all that it says.
+pub(crate) struct FullManifest {
+    pub(crate) manifest: Manifest,
+    /// One for each of its entries.
+    pub(crate) extras: Vec<Extras>,
+}
+
+#[derive(Default)]
+pub(crate) struct Extras {
+    /// The snapshot that added the file, unless that is the manifest's own.
+    pub(crate) snapshot_id: Option<i64>,
+    pub(crate) file_size: Option<i64>,
+    /// In the Avro encoding of [`Node::Pairs`], or empty.
+    pub(crate) column_sizes: Box<[u8]>,
+    pub(crate) split_offsets: Vec<i64>,
+    pub(crate) sort_order_id: Option<i64>,
+}
+
+impl FullManifest {
+    pub(crate) fn load(path: &str, context: &Context) -> Result<Arc<Self>> {
+        context.cache.get_or_load(vec![nilas_scan::Identity::of(path)?], b"full", || {
+            let full =
+                Self::decode(&crate::read_whole(path, context)?, context).map_err(|error| error.in_file(path))?;
+            let size = full.manifest.memory_size() + full.extras.iter().map(Extras::memory_size).sum::<usize>();
+            Ok((full, size))
+        })
+    }
+
+    fn decode(file: &[u8], context: &Context) -> Result<Self> {
+        let manifest = super::decode::manifest(file, context)?;
+        let container = Container::new(file)?;
+        let (schema, mut all) = (container.schema(NAMES, context)?, Vec::with_capacity(manifest.entries.len()));
+        container.records(|cursor| {
+            let (mut extras, mut status) = (Extras::default(), None);
+            cursor.record(&schema, |cursor, role, node| {
+                match role {
+                    STATUS => status = cursor.integer(node)?,
+                    SNAPSHOT_ID => extras.snapshot_id = cursor.integer(node)?,
+                    DATA_FILE => cursor.record(node, |cursor, role, node| extras.read(cursor, role, node))?,
+                    _ => cursor.skip(node)?,
+                }
+                Ok(())
+            })?;
+            all.extend((status != Some(DELETED)).then_some(extras));
+            Ok(())
+        })?;
+        if all.len() != manifest.entries.len() {
+            return Err(nilas_scan::Error::damaged("its Avro schema gives one id to two fields"));
+        }
+        Ok(Self { manifest, extras: all })
+    }
+}
+
+impl Extras {
+    fn read(&mut self, cursor: &mut Cursor, role: i32, node: &Node) -> Result<()> {
+        match role {
+            FILE_SIZE => self.file_size = cursor.integer(node)?,
+            SORT_ORDER_ID => self.sort_order_id = cursor.integer(node)?,
+            SPLIT_OFFSETS => {
+                cursor.list(node, |cursor, node| cursor.integer(node).map(|at| self.split_offsets.extend(at)))?;
+            }
+            COLUMN_SIZES => match cursor.branch(node)? {
+                pairs @ Node::Pairs(Payload::Long) => self.column_sizes = cursor.raw(pairs)?.into(),
+                other => cursor.skip(other)?,
+            },
+            _ => cursor.skip(node)?,
+        }
+        Ok(())
+    }
+
+    fn memory_size(&self) -> usize {
+        size_of::<Self>() + self.column_sizes.len() + self.split_offsets.capacity() * size_of::<i64>()
+    }
+}
