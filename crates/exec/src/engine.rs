@@ -74,14 +74,14 @@ impl Engine {
     pub fn open(&self, path: &str) -> Result<OpenTable> {
         let context = Arc::new(Context::new(self.cache.clone()));
         let path = nilas_scan::local_path(path).map_err(external)?;
-        let (table, notices): (Arc<dyn Table>, _) = if IcebergTable::is_table(path) {
+        let (table, notices): (Arc<dyn Table>, _) = if IcebergTable::is_table(path, &context).map_err(external)? {
             let table = IcebergTable::open(path, Arc::new(Parquet), &context).map_err(external)?;
             let notices = table.notices().to_vec();
             (Arc::new(table), notices)
         } else {
-            let opened = FileTable::open_apart_from(IcebergTable::is_table, path, Arc::new(Parquet), &context);
-            let (table, notice) = opened.map_err(external)?;
-            (Arc::new(table), notice.into_iter().collect())
+            let opened = FileTable::open_apart_from(IcebergTable::is_table, path, &[Arc::new(Parquet)], &context);
+            let (table, notices) = opened.map_err(external)?;
+            (Arc::new(table), notices)
         };
         Ok(OpenTable { path: path.into(), table, notices, cache: self.cache.clone() })
     }

@@ -32,7 +32,8 @@ const MAX_METADATA_BYTES: usize = 512 << 20;
 
 /// Reads the whole of a metadata file, manifest list or manifest.
 fn read_whole(path: &str, context: &nilas_scan::Context) -> nilas_scan::Result<Vec<u8>> {
-    let source = nilas_scan::Source::open(path)?;
+    let _asked = nilas_scan::Source::expect_whole(path, context);
+    let source = nilas_scan::Source::open(path, context)?;
     if source.size() > MAX_METADATA_BYTES as u64 {
         return Err(too_large().in_file(path));
     }

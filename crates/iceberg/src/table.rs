@@ -30,8 +30,8 @@ pub(crate) struct State {
 
 impl IcebergTable {
     /// Whether `path` is a table's folder, its `metadata` folder, or is named as a metadata file is.
-    pub fn is_table(path: &str) -> bool {
-        metadata::is_table(path)
+    pub fn is_table(path: &str, context: &Context) -> Result<bool> {
+        metadata::is_table(path, context)
     }
 
     /// Reads the table's metadata file and no more. Data and delete files will be read with `parquet`.
@@ -146,6 +146,10 @@ impl Table for IcebergTable {
         }
     }
 
+    fn is_remote(&self) -> bool {
+        nilas_scan::is_remote(&self.state.file)
+    }
+
     fn size(&self, context: &Arc<Context>) -> Result<TableSize> {
         match &self.state.metadata.snapshot {
             Some(snapshot) => Ok(self.state.manifest_list(context)?.size(snapshot)),
@@ -161,6 +165,6 @@ impl Table for IcebergTable {
 
 impl fmt::Debug for IcebergTable {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_tuple("IcebergTable").field(&self.state.file).finish()
+        out.debug_tuple("IcebergTable").field(&nilas_scan::redact(&self.state.file)).finish()
     }
 }

@@ -22,6 +22,18 @@ impl FileFormat for Parquet {
         let footer = Footer::of(&input).map_err(|error| error.in_file(path))?;
         Ok(Arc::new(ParquetFile { input, footer }))
     }
+
+    fn name(&self) -> &str {
+        "Parquet"
+    }
+
+    fn extensions(&self) -> &[&str] {
+        &["parquet", "parq", "pq"]
+    }
+
+    fn magic(&self) -> &[u8] {
+        b"PAR1"
+    }
 }
 
 #[derive(Clone)]

@@ -25,7 +25,7 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn open(path: &str, context: &Arc<Context>) -> Result<Self> {
-        Ok(Self { source: Source::open(path)?, context: context.clone(), whole: OnceLock::new() })
+        Ok(Self { source: Source::open(path, context)?, context: context.clone(), whole: OnceLock::new() })
     }
 
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {

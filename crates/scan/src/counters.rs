@@ -98,6 +98,12 @@ counters! {
     "work" {
         /// Bytes read from data, delete and manifest files.
         BytesRead = "bytes_read",
+        /// Requests for those files to a store or a web server, without retries.
+        Requests = "requests",
+        /// Bytes that the requests asked for.
+        BytesFetched = "bytes_fetched",
+        /// Requests for column data that were made before the data was needed.
+        RangesReadAhead = "ranges_read_ahead",
         /// Delete files and vectors that were read, and not found in the cache.
         DeleteFilesRead = "delete_files_read",
         /// Times that key bounds proved that an index of equality deletes cannot apply to a file.

@@ -34,11 +34,13 @@ struct Details {
     kind: ErrorKind,
     message: String,
     file: Option<String>,
+    /// What a store said, if the error is one's.
+    of_store: Option<nilas_store::ErrorKind>,
 }
 
 impl Error {
     fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Arc::new(Details { kind, message: message.to_string(), file: None }))
+        Self(Arc::new(Details { kind, message: message.to_string(), file: None, of_store: None }))
     }
 
     /// An error of kind [`ErrorKind::Invalid`].
@@ -77,11 +79,11 @@ impl Error {
         Self::new(ErrorKind::Internal, message)
     }
 
-    /// Names the file that the error concerns, unless it names one already.
+    /// Names the file that the error concerns, unless it names one already. A URL loses its secrets.
     #[cold]
     pub fn in_file(mut self, file: &str) -> Self {
         if self.0.file.is_none() {
-            Arc::make_mut(&mut self.0).file = Some(file.to_owned());
+            Arc::make_mut(&mut self.0).file = Some(nilas_store::redact(file).into_owned());
         }
         self
     }
@@ -97,11 +99,30 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
+
+    /// Whether a store said that there is no such object.
+    pub fn is_missing(&self) -> bool {
+        self.0.of_store == Some(nilas_store::ErrorKind::NotFound)
+    }
+
+    /// Whether a store refused the credentials.
+    pub fn is_denied(&self) -> bool {
+        self.0.of_store == Some(nilas_store::ErrorKind::Denied)
+    }
+}
+
+impl From<nilas_store::Error> for Error {
+    fn from(error: nilas_store::Error) -> Self {
+        let kind =
+            if error.kind() == nilas_store::ErrorKind::Unsupported { ErrorKind::Unsupported } else { ErrorKind::Io };
+        let (message, file) = (error.cause().to_owned(), Some(error.path().to_owned()));
+        Self(Arc::new(Details { kind, message, file, of_store: Some(error.kind()) }))
+    }
 }
 
 impl Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Details { kind, message, file } = &*self.0;
+        let Details { kind, message, file, .. } = &*self.0;
         match (kind, file) {
             (ErrorKind::Damaged, Some(file)) => write!(out, "damaged file '{file}': {message}"),
             (ErrorKind::Io | ErrorKind::Unsupported, Some(file)) => write!(out, "cannot read '{file}': {message}"),

@@ -14,8 +14,8 @@ mod error;
 mod estimate;
 mod files;
 mod filter;
-mod location;
 mod memory;
+mod network;
 mod ranges;
 mod reader;
 mod run;
@@ -32,14 +32,20 @@ pub use counters::{Counter, Counters};
 pub use dictionary::{Passing, Verdicts, code_outside};
 pub use error::{Error, ErrorKind, Result};
 pub use estimate::{ColumnEstimate, Question, TableEstimate, estimate};
-pub use files::FileTable;
+pub use files::{FileTable, IsTable};
 pub use filter::{Filter, Predicate, RuntimeFilters};
-pub use location::{local_path, split_store};
 pub use memory::{MemoryPool, Reservation};
+pub use network::{Network, Prefetch};
+pub use nilas_store::{Storage, is_remote, is_web, redact, split_store};
 pub use ranges::{RangeKey, Ranges};
-pub use reader::{ColumnFilter, ColumnReader, FileFormat, FileReader, Runs};
+pub use reader::{ColumnFilter, ColumnReader, FileFormat, FileReader, Runs, TableFormat};
 pub use run::{Part, Request, Scan, Scanner, Step};
-pub use source::{Identity, Source};
+pub use source::{Expected, Identity, Source};
 pub use switches::{Switch, Switches};
 pub use table::{Bucket, Deletes, EqualityDeletes, FileGroup, FileTask, Hidden, RowIds, Table, TableSize};
 pub use value::{Summary, Value};
+
+/// What a user's `path` means: a local path, or the URL as it is. A store that nilas lacks is refused by its name.
+pub fn local_path(path: &str) -> Result<&str> {
+    Ok(nilas_store::local_path(path)?)
+}

@@ -12,6 +12,11 @@ pub type Reservation = Box<dyn Any + Send + Sync>;
 pub trait MemoryPool: Debug + Send + Sync {
     /// Counts `bytes`, or refuses with an error that names their `purpose`.
     fn reserve(&self, bytes: usize, purpose: &str) -> Result<Reservation>;
+
+    /// The most bytes that it counts, if there is a limit.
+    fn limit(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// A pool without a limit.

@@ -9,13 +9,32 @@ use arrow::compute::{partition, take};
 use arrow::datatypes::{SchemaRef, UInt32Type};
 use nilas_kernels::RowMask;
 
-use crate::{Context, Result, Summary, Value, Verdicts};
+use crate::{Context, Prefetch, Result, Summary, Value, Verdicts};
 
 /// A kind of data file.
 pub trait FileFormat: Debug + Send + Sync {
     /// Opens a file and reads its footer. Every error, now and later, names the file.
     fn open(&self, path: &str, context: &Arc<Context>) -> Result<Arc<dyn FileReader>>;
+
+    /// What messages call it, such as `Parquet`.
+    fn name(&self) -> &str;
+
+    /// The endings of its files' names, in lower case and without the first dot, such as `csv` and `csv.gz`.
+    fn extensions(&self) -> &[&str];
+
+    /// The bytes, at most eight, that each of its files starts with. Text has none.
+    fn magic(&self) -> &[u8] {
+        &[]
+    }
+
+    /// The format in which to read these files of one table, if it depends on them, and notices for the user.
+    fn for_table(&self, _paths: &[String], _context: &Arc<Context>) -> Result<Option<TableFormat>> {
+        Ok(None)
+    }
 }
+
+/// A format that is settled for one table, and what the user should be told of it.
+pub type TableFormat = (Arc<dyn FileFormat>, Vec<String>);
 
 /// An open data file. Columns are the top-level fields of its schema, by index.
 pub trait FileReader: Send + Sync {
@@ -29,6 +48,13 @@ pub trait FileReader: Send + Sync {
 
     /// A reader for one column of one row group. Making it reads nothing.
     fn column(&self, group: usize, column: usize) -> Result<Box<dyn ColumnReader>>;
+
+    /// The ranges that reading these columns of a row group will need, from [`Source::prefetch`](crate::Source::prefetch).
+    ///
+    /// The scan starts it when there is room, and holds it while it reads the row group.
+    fn prefetch(&self, _group: usize, _columns: &[usize]) -> Prefetch {
+        Prefetch::default()
+    }
 
     /// The bytes that the column takes in the file.
     fn stored_bytes(&self, _group: usize, _column: usize) -> u64 {

@@ -40,6 +40,7 @@ switches! {
     DictionaryFilters = "dictionary_filters": "Evaluate filters on dictionaries, and match rows by their codes.",
     FilterReordering = "filter_reordering": "Run filters in order of measured cost for each dropped row.",
     LateDecoding = "late_decoding": "Decode only the rows and pages that deletes and filters leave.",
+    ReadAhead = "read_ahead": "Fetch manifests, footers and columns from a store before they are needed, many at once.",
     RuntimeFilters = "runtime_filters": "Apply the filters that joins and top-k sorts learn while they run.",
     HashJoin = "hash_join": "Run equi-joins with our hash join, not DataFusion's.",
     DirectAddressing = "direct_addressing": "Look dense integer join keys up in an array, without hashing.",
@@ -57,7 +58,7 @@ switches! {
 /// Which shortcuts are on. All are by default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Switches {
-    off: u32,
+    off: u64,
 }
 
 impl Switches {
@@ -68,6 +69,6 @@ impl Switches {
 
     /// Turns a shortcut on or off.
     pub fn set(&mut self, switch: Switch, on: bool) {
-        self.off = self.off & !(1 << switch as u32) | u32::from(!on) << switch as u32;
+        self.off = self.off & !(1 << switch as u32) | u64::from(!on) << switch as u32;
     }
 }

@@ -63,6 +63,11 @@ pub trait Table: Debug + Send + Sync {
     /// The hidden columns that it can fill.
     fn hidden(&self) -> &[Hidden];
 
+    /// Whether it lies on a store or a web server, so that even planning a scan of it may wait.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     /// Its size, for planning.
     fn size(&self, context: &Arc<Context>) -> Result<TableSize>;
 
@@ -105,6 +110,11 @@ pub trait FileTask: Send + Sync {
 
     /// Its rows, deleted or not, if the table records that.
     fn rows(&self) -> Option<u64>;
+
+    /// Its length in bytes, if the table records that. It only shapes the first request for a remote file.
+    fn bytes(&self) -> Option<u64> {
+        None
+    }
 
     /// Whether the table's metadata proves that none of the file's rows passes a runtime filter.
     fn ruled_out(&self, condition: &Condition) -> bool;

@@ -1,1 +1,25 @@
 //! Local folders and object stores for nilas.
+//!
+//! A [`Storage`] holds settings and credentials, and names an [`Object`] for each URL. Requests run on a runtime of
+//! their own, which starts with the first of them, so any thread can wait for one. No error or `Debug` output holds
+//! a secret.
+
+mod aws;
+mod error;
+mod local;
+mod location;
+mod properties;
+mod remote;
+mod runtime;
+mod storage;
+mod upload;
+mod vendor;
+
+pub use aws::AwsSigner;
+pub use error::{Error, ErrorKind, Result};
+pub use location::{is_remote, is_web, local_path, redact, split_store};
+pub use properties::Properties;
+pub use remote::{Contents, Fetched, Object, Version, Wanted};
+pub use runtime::{Task, block_on, spawn, spawn_blocking, wait};
+pub use storage::{NewFile, Storage};
+pub use vendor::{Vended, Vendor};

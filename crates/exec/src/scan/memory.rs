@@ -22,4 +22,8 @@ impl nilas_scan::MemoryPool for SessionPool {
             (Err(error), _) => Err(Error::memory(error.strip_backtrace())),
         }
     }
+
+    fn limit(&self) -> Option<usize> {
+        if let MemoryLimit::Finite(limit) = self.0.memory_limit() { Some(limit) } else { None }
+    }
 }

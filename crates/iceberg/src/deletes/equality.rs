@@ -122,7 +122,7 @@ impl KeySet {
         let files = self.files.iter().map(|delete| Ok((delete.sequence, delete.path(plan, Format::Parquet)?)));
         let mut files = files.collect::<Result<Vec<_>>>()?;
         files.sort_unstable();
-        let identities = files.iter().map(|(_, path)| Identity::of(path)).collect::<Result<_>>()?;
+        let identities = files.iter().map(|(_, path)| Identity::of(path, &plan.context)).collect::<Result<_>>()?;
         let sequences: Vec<_> = files.iter().map(|&(sequence, _)| sequence).collect();
         let variant = format!("{:?}", (&self.ids, &types, sequences, &metadata.name_mapping));
         let index = plan.context.cache.get_or_load(identities, variant.as_bytes(), || {

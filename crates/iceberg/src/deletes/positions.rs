@@ -139,7 +139,7 @@ fn referenced_file(delete: &File) -> Option<&str> {
 impl Contents {
     fn load(plan: &Plan, delete: &DeleteFile) -> Result<Arc<Self>> {
         let path = delete.path(plan, Format::Parquet)?;
-        plan.context.cache.get_or_load(vec![Identity::of(&path)?], &[], || {
+        plan.context.cache.get_or_load(vec![Identity::of(&path, &plan.context)?], &[], || {
             let contents = with_file(plan, &path, Self::read)?;
             let size = contents.memory_size();
             Ok((contents, size))

@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use nilas_scan::{ColumnReader, Context, Counter, FileReader, Result};
+use nilas_scan::{ColumnReader, Counter, FileReader, Result};
 
 use super::DeleteFile;
 use crate::manifest::Format;
@@ -26,11 +26,11 @@ impl DeleteFile {
 /// Opens the delete file at `path` for `read`, and names it in any error.
 pub(super) fn with_file<T>(plan: &Plan, path: &str, read: impl FnOnce(&dyn FileReader) -> Result<T>) -> Result<T> {
     let scan = &plan.context;
-    let mut own = Context::new(scan.cache.clone());
-    (own.switches, own.memory) = (scan.switches, scan.memory.clone());
-    let own = Arc::new(own);
+    let own = Arc::new(scan.apart());
     let result = plan.table.parquet.open(path, &own).and_then(|file| read(&*file));
-    scan.count(Counter::BytesRead, own.counters.get(Counter::BytesRead) as usize);
+    for counter in [Counter::BytesRead, Counter::Requests, Counter::BytesFetched] {
+        scan.count(counter, own.counters.get(counter) as usize);
+    }
     scan.count(Counter::DeleteFilesRead, 1);
     result.map_err(|error| error.in_file(path))
 }

@@ -21,8 +21,8 @@ pub(super) fn load(plan: &Plan, vector: &DeleteFile) -> Result<Arc<PositionSet>>
     let (offset, size) = place.ok_or_else(unplaced)?;
     let damaged = |why| Error::damaged(format!("the deletion vector at offset {offset}: {why}")).in_file(&path);
     let variant = [offset.to_le_bytes(), size.to_le_bytes()];
-    let set = context.cache.get_or_load(vec![Identity::of(&path)?], variant.as_flattened(), || {
-        let source = Source::open(&path)?;
+    let set = context.cache.get_or_load(vec![Identity::of(&path, context)?], variant.as_flattened(), || {
+        let source = Source::open(&path, context)?;
         let range = source.range(offset, size)?;
         let _blob = context.memory.reserve(size as usize, "a deletion vector")?;
         let set = parse(&source.read(range, context)?).map_err(damaged)?;

@@ -114,7 +114,7 @@ pub(crate) enum Metric {
 impl Manifest {
     /// The manifest in the file at `path`.
     pub(crate) fn load(path: &str, context: &Context) -> Result<Arc<Self>> {
-        context.cache.get_or_load(vec![Identity::of(path)?], &[], || {
+        context.cache.get_or_load(vec![Identity::of(path, context)?], &[], || {
             let file = read_whole(path, context)?;
             let manifest = super::decode::manifest(&file, context).map_err(|error| error.in_file(path))?;
             let size = manifest.memory_size();

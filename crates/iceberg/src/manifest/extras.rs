@@ -44,7 +44,7 @@ pub(crate) struct Extras {
 
 impl FullManifest {
     pub(crate) fn load(path: &str, context: &Context) -> Result<Arc<Self>> {
-        context.cache.get_or_load(vec![nilas_scan::Identity::of(path)?], b"full", || {
+        context.cache.get_or_load(vec![nilas_scan::Identity::of(path, context)?], b"full", || {
             let full =
                 Self::decode(&crate::read_whole(path, context)?, context).map_err(|error| error.in_file(path))?;
             let size = full.manifest.memory_size() + full.extras.iter().map(Extras::memory_size).sum::<usize>();

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nilas_scan::{Context, Error, Result};
+use nilas_scan::{Context, Error, ErrorKind, Result, Source, is_remote};
 
 use super::Metadata;
 
@@ -45,8 +45,15 @@ impl Candidates {
         if self.ends.len() < 2 {
             return Ok(None);
         }
-        let load = |at: usize| Metadata::load(&format!("{folder}/{}", self.all[at].name), context);
+        let path = |at: usize| format!("{folder}/{}", self.all[at].name);
+        let load = |at: usize| Metadata::load(&path(at), context);
+        let _asked: Vec<_> = self.ends.iter().map(|&at| Source::expect_footer(&path(at), None, context)).collect();
         let ends: Vec<_> = self.ends.iter().map(|&at| (at, load(at))).collect();
+        // A store that falters must not change which table is read.
+        let faltered = |error: &&Error| is_remote(folder) && error.kind() == ErrorKind::Io && !error.is_missing();
+        if let Some(error) = ends.iter().filter_map(|(_, read)| read.as_ref().err()).find(faltered) {
+            return Err(error.clone());
+        }
         // An old file that is damaged, or was just cleaned up, matters only if the others disagree.
         let uuids: Vec<_> = ends.iter().filter_map(|(_, read)| Some(&read.as_ref().ok()?.table_uuid)).collect();
         let unnamed = self.repeats && uuids.iter().any(|uuid| uuid.is_none());

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use nilas_scan::{Context, Error, Result, Source, split_store};
+use nilas_scan::{Context, Error, Identity, Result, Source, is_remote, is_web, redact, split_store};
 
 use super::lineage::{Candidate, Candidates};
 use super::{Metadata, Paths};
@@ -19,6 +19,9 @@ const ENDINGS: [&str; 3] = [".gz.metadata.json", ".metadata.json", ".metadata.js
 
 /// A hint holds a number or a file's name.
 const MAX_HINT_BYTES: u64 = 256;
+
+/// Each takes a request, and a server might answer to any name.
+const MAX_FOLLOWED_VERSIONS: usize = 100;
 
 /// A folder's time of change moves in steps, of up to two seconds on some file systems. Once it is
 /// older than that, any further change must move it, so a listing can be kept under it.
@@ -35,17 +38,17 @@ pub(crate) struct Found {
 }
 
 /// Whether `path` is a table's folder, its metadata folder or a metadata file.
-pub(crate) fn is_table(path: &str) -> bool {
+pub(crate) fn is_table(path: &str, context: &Context) -> Result<bool> {
     let path = local(path);
-    (stem(path).is_some() && !Path::new(path).is_dir()) || metadata_folder(path).is_some()
+    Ok(is_metadata_file(path) || metadata_folder(path, context)?.is_some())
 }
 
 /// Reads the metadata that `path` leads to.
 pub(crate) fn find(path: &str, context: &Context) -> Result<Found> {
     let path = local(path);
-    let (file, metadata, notice) = if Path::new(path).is_dir() {
+    let (file, metadata, notice) = if Path::new(path).is_dir() || is_remote(path) && !is_metadata_file(path) {
         let none = || Error::invalid("it is not an Iceberg table: it holds no metadata file").in_file(path);
-        newest(&metadata_folder(path).ok_or_else(none)?, context)?
+        newest(&metadata_folder(path, context)?.ok_or_else(none)?, context)?
     } else {
         (path.to_owned(), Metadata::load(path, context)?, None)
     };
@@ -53,8 +56,16 @@ pub(crate) fn find(path: &str, context: &Context) -> Result<Found> {
     let usual = format!("{}/metadata", split_store(&metadata.location).1.trim_end_matches('/'));
     let apart =
         metadata.metadata_location.as_ref().is_some_and(|own| split_store(own).1.trim_end_matches('/') != usual);
-    let folder = Path::new(&file).parent().and_then(table_folder).filter(|_| !apart);
+    let folder = Path::new(file.split('?').next().filter(|_| is_web(&file)).unwrap_or(&file))
+        .parent()
+        .and_then(table_folder)
+        .filter(|_| !apart);
     Ok(Found { paths: Paths::new(&metadata.location, folder), file, metadata, notice })
+}
+
+fn is_metadata_file(path: &str) -> bool {
+    let name = if is_web(path) { path.split('?').next().unwrap_or(path) } else { path };
+    stem(name).is_some() && !Path::new(path).is_dir()
 }
 
 fn local(path: &str) -> &str {
@@ -74,17 +85,65 @@ fn table_folder(folder: &Path) -> Option<String> {
     }
 }
 
-fn metadata_folder(path: &str) -> Option<String> {
-    let holds_metadata = |folder: &str| {
-        Path::new(folder).join(HINT).exists()
-            || names(folder).is_ok_and(|mut all| all.any(|name| stem(&name).is_some()))
-    };
-    let own = Some(path.trim_end_matches('/')).filter(|own| !own.is_empty())?;
+fn metadata_folder(path: &str, context: &Context) -> Result<Option<String>> {
+    let Some(own) = Some(path.trim_end_matches('/')).filter(|own| !own.is_empty()) else { return Ok(None) };
     let inner = format!("{own}/metadata");
-    if holds_metadata(&inner) {
-        return Some(inner);
+    if holds_metadata(&inner, context)? {
+        return Ok(Some(inner));
     }
-    (table_folder(Path::new(own)).is_some() && holds_metadata(own)).then(|| own.to_owned())
+    Ok((table_folder(Path::new(own)).is_some() && holds_metadata(own, context)?).then(|| own.to_owned()))
+}
+
+fn holds_metadata(folder: &str, context: &Context) -> Result<bool> {
+    let is_metadata = |name: &str| name == HINT || stem(name).is_some();
+    if !is_remote(folder) {
+        return Ok(Path::new(folder).join(HINT).exists()
+            || names(folder).is_ok_and(|mut all| all.any(|name| is_metadata(&name))));
+    }
+    if let Some(names) = listed(folder, context)? {
+        return Ok(names.iter().any(|name| is_metadata(name)));
+    }
+    // Only the hint can show a table here. Nothing is asked for below what looks like a file.
+    let mut parts = folder.rsplit('/').take(folder.matches('/').count().saturating_sub(2));
+    Ok(!folder.contains(['?', '#'])
+        && !parts.nth(1).is_some_and(|name| name.contains('.'))
+        && exists(&format!("{folder}/{HINT}"), context)?)
+}
+
+/// The names in a folder on a store, if it can be listed.
+fn listed(folder: &str, context: &Context) -> Result<Option<Vec<String>>> {
+    let contents = if is_web(folder) { None } else { context.try_list(folder)? };
+    Ok(contents.map(|contents| contents.files.iter().map(|(name, _)| name.clone()).collect()))
+}
+
+/// Without the right to list, a store refuses where it would say that an object is missing.
+fn exists(url: &str, context: &Context) -> Result<bool> {
+    match Identity::of(url, context) {
+        Err(error) if error.is_missing() || error.is_denied() => Ok(false),
+        found => found.map(|_| true),
+    }
+}
+
+/// Where nothing can be listed: the file that the hint names, or the last of the numbered ones that follow it.
+fn follow_hint(folder: &str, hint: &str, context: &Context) -> Result<Vec<String>> {
+    let found = |stem: &str| {
+        for name in [ENDINGS[1], ENDINGS[0]].map(|ending| format!("{stem}{ending}")) {
+            if exists(&format!("{folder}/{name}"), context)? {
+                return Ok(Some(name));
+            }
+        }
+        Ok::<_, Error>(None)
+    };
+    let said = stem(hint).unwrap_or(hint);
+    let Ok(first) = said.trim_start_matches('v').parse::<u32>() else { return Ok(Vec::from_iter(found(said)?)) };
+    let mut last = None;
+    for version in (u64::from(first)..).take(MAX_FOLLOWED_VERSIONS) {
+        match found(&format!("v{version}"))? {
+            Some(name) => last = Some(name),
+            None => return Ok(Vec::from_iter(last)),
+        }
+    }
+    Err(Error::io(folder, format!("{HINT} is more than {MAX_FOLLOWED_VERSIONS} versions behind")))
 }
 
 fn names(folder: &str) -> Result<impl Iterator<Item = String>> {
@@ -103,14 +162,22 @@ fn version(stem: &str) -> Option<u64> {
     number.parse().ok().filter(|_| uuid::Uuid::try_parse(stem).is_err())
 }
 
-fn candidates(folder: &str, context: &Context) -> Result<Arc<Candidates>> {
+fn candidates(folder: &str, hint: Option<&str>, context: &Context) -> Result<Arc<Candidates>> {
+    let candidate = |name: &str| {
+        stem(name)
+            .filter(|_| !name.starts_with('.'))
+            .map(|stem| Candidate { name: name.into(), version: version(stem) })
+    };
+    if is_remote(folder) {
+        let names =
+            listed(folder, context)?.map_or_else(|| follow_hint(folder, hint.unwrap_or_default(), context), Ok)?;
+        return Ok(Arc::new(Candidates::new(names.iter().filter_map(|name| candidate(name)).collect())));
+    }
     let list = || {
         let mut found = Vec::new();
         for entry in fs::read_dir(folder).map_err(|error| Error::io(folder, error))? {
             let name = entry.map_err(|error| Error::io(folder, error))?.file_name();
-            if let Some(name) = name.to_str().filter(|name| !name.starts_with('.')) {
-                found.extend(stem(name).map(|stem| Candidate { name: name.into(), version: version(stem) }));
-            }
+            found.extend(name.to_str().and_then(candidate));
         }
         let size = found.iter().map(|candidate| size_of::<Candidate>() + candidate.name.len()).sum();
         Ok((Candidates::new(found), size))
@@ -125,20 +192,33 @@ fn candidates(folder: &str, context: &Context) -> Result<Arc<Candidates>> {
 }
 
 /// What the hint says, or why it says nothing.
-fn read_hint(folder: &str, context: &Context) -> Result<String, &'static str> {
+fn read_hint(folder: &str, context: &Context) -> Result<Result<String, &'static str>> {
     let path = format!("{folder}/{HINT}");
+    if is_remote(folder) && listed(folder, context)?.is_some_and(|names| !names.iter().any(|name| name == HINT)) {
+        return Ok(Err("is missing"));
+    }
     let read = |source: Source| source.read(0..source.size().min(MAX_HINT_BYTES), context);
-    match Source::open(&path).and_then(read).map(String::from_utf8) {
+    Ok(match Source::open(&path, context).and_then(read).map(String::from_utf8) {
         Ok(Ok(text)) => Ok(text.trim().to_owned()),
+        // A store that falters must not change which version is read.
+        Err(error) if is_remote(folder) && !error.is_missing() => return Err(error),
+        Ok(Err(_)) => Err("is unreadable"),
         _ if Path::new(&path).exists() => Err("is unreadable"),
         _ => Err("is missing"),
-    }
+    })
 }
 
 fn newest(folder: &str, context: &Context) -> Result<(String, Arc<Metadata>, Option<String>)> {
     // Reading the hint first means that a commit under way cannot put it ahead of the listing.
-    let hint = read_hint(folder, context);
-    let candidates = candidates(folder, context)?;
+    let hint = read_hint(folder, context)?;
+    let mut candidates = self::candidates(folder, hint.as_deref().ok(), context)?;
+    let hinted = hint.as_deref().ok().and_then(|hint| version(stem(hint).unwrap_or(hint)));
+    if is_remote(folder) && hinted > candidates.all.last().and_then(|candidate| candidate.version) {
+        // A store's folder was listed before, to see whether it has a hint at all.
+        candidates =
+            self::candidates(folder, hint.as_deref().ok(), &Context { network: Arc::default(), ..context.apart() })?;
+    }
+    let shown = redact(folder);
     let all = &candidates.all;
     let top = all.last().and_then(|candidate| candidate.version);
     let said = hint.as_deref().ok().map(|hint| stem(hint).unwrap_or(hint));
@@ -153,7 +233,7 @@ fn newest(folder: &str, context: &Context) -> Result<(String, Arc<Metadata>, Opt
         && let Some((name, metadata)) = candidates.of_latest_table(folder, context)?
     {
         let notice =
-            format!("'{folder}' holds the metadata of more than one table; reading the one updated last, {name}");
+            format!("'{shown}' holds the metadata of more than one table; reading the one updated last, {name}");
         return Ok((format!("{folder}/{name}"), metadata, Some(notice)));
     }
     let rivals = match named {
@@ -171,6 +251,6 @@ fn newest(folder: &str, context: &Context) -> Result<(String, Arc<Metadata>, Opt
         (_, Some(said)) if Some(said) != top => Some(format!("names version {said}")),
         _ => (rivals.len() > 1).then(|| format!("names a version that {} files share", rivals.len())),
     };
-    let notice = fault.map(|fault| format!("{HINT} in '{folder}' {fault}; reading the newest metadata, {name}"));
+    let notice = fault.map(|fault| format!("{HINT} in '{shown}' {fault}; reading the newest metadata, {name}"));
     Ok((format!("{folder}/{name}"), metadata, notice))
 }

@@ -88,7 +88,7 @@ struct Envelope {
 impl Metadata {
     /// The metadata in the file at `path`, from the cache if the file has not changed.
     fn load(path: &str, context: &Context) -> Result<Arc<Self>> {
-        context.cache.get_or_load(vec![Identity::of(path)?], &[], || {
+        context.cache.get_or_load(vec![Identity::of(path, context)?], &[], || {
             let parsed = gunzip(read_whole(path, context)?).and_then(|text| Self::parse(&text, path));
             let metadata = parsed.map_err(|error| error.in_file(path))?;
             let size = metadata.memory_size();

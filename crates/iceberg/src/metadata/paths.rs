@@ -3,7 +3,7 @@
 //! What lies under the recorded location is looked for under the folder that the table was found
 //! in, and only there, so a copy never reads its original. Paths are never percent-decoded.
 
-use nilas_scan::{Error, Result, split_store};
+use nilas_scan::{Error, Result, is_remote, split_store};
 
 /// Where a table says it is, and where it is.
 #[derive(Debug)]
@@ -19,14 +19,14 @@ impl Paths {
         Self { store: store.into(), location: location.trim_end_matches('/').into(), folder }
     }
 
-    /// The local path of a file that the table records.
+    /// Where a file that the table records can be opened.
     pub(crate) fn resolve(&self, recorded: &str) -> Result<String> {
         let (store, path) = split_store(recorded);
         match (&self.folder, self.inside(store, path)) {
             (Some(folder), Some(rest)) => Ok([folder, "/", rest].concat()),
+            _ if is_remote(recorded) => Ok(recorded.into()),
             _ if !store.is_empty() => {
-                let why = format!("it lies outside the table's folder, and the store '{store}' is not supported");
-                Err(Error::unsupported(why).in_file(recorded))
+                Err(Error::unsupported(format!("the store '{store}' is not supported")).in_file(recorded))
             }
             (Some(folder), None) if !path.starts_with('/') => Ok([folder, "/", path].concat()),
             _ => Ok(path.into()),

@@ -197,7 +197,7 @@ fn files_that_nilas_cannot_read_are_refused_only_when_reached() {
         ("file_format", json!("orc"), "ORC data files"),
         ("file_format", json!("AVRO"), "Avro data files"),
         ("key_metadata", json!([1]), "encrypted"),
-        ("file_path", json!("s3://bucket/x.parquet"), "'s3'"),
+        ("file_path", json!("hdfs://bucket/x.parquet"), "'hdfs'"),
     ];
     for (name, value, words) in cases {
         let mut t = Fixture::new(2, &[field(1, "id", "long")]);

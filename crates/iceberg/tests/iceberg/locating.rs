@@ -76,18 +76,19 @@ fn metadata_is_cached_until_a_commit() {
 fn a_table_is_known_by_its_folder_its_metadata_folder_or_its_file() {
     let mut t = Fixture::new(2, &[field(1, "id", "long")]);
     let file = t.data(&[(1, longs([4]))]);
-    assert!(!IcebergTable::is_table(&t.root));
+    let is_table = |path: &str| IcebergTable::is_table(path, &Context::default()).unwrap();
+    assert!(!is_table(&t.root));
     refused(open(&t.root, &Context::default()), ErrorKind::Invalid, &[&t.root]);
     t.commit(&[&file]).open();
     let root = &t.root;
     for path in ["", "/", "/metadata", "/metadata/.", "/metadata/v1.metadata.json"].map(|rest| format!("{root}{rest}"))
     {
         for path in [format!("file://{path}"), path] {
-            assert!(IcebergTable::is_table(&path), "{path}");
+            assert!(is_table(&path), "{path}");
             assert_eq!(rows(&open(&path, &Context::default()).unwrap()).unwrap(), ["4"]);
         }
     }
-    assert!(!IcebergTable::is_table(&format!("{root}/data")) && !IcebergTable::is_table(file.path()));
+    assert!(!is_table(&format!("{root}/data")) && !is_table(file.path()));
 }
 
 #[test]

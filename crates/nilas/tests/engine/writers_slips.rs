@@ -27,8 +27,8 @@ fn a_path_that_covers_a_table_is_refused_and_one_inside_it_gets_a_notice() {
 
 #[test]
 fn other_stores_are_refused_by_name() {
-    for path in ["s3://x/y", "s3://x/*.parquet", "s3://x/metadata/v1.metadata.json"] {
-        Db::of(path).fails("FROM t", &[path, "the store 's3' is not supported"]);
+    for path in ["hdfs://x/y", "hdfs://x/*.parquet", "hdfs://x/metadata/v1.metadata.json"] {
+        Db::of(path).fails("FROM t", &[path, "the store 'hdfs' is not supported"]);
     }
 }
 

@@ -6,52 +6,64 @@
 use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::io::ErrorKind::{NotADirectory, NotFound};
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use glob::Pattern;
 
 use super::partitions::split_folder;
-use crate::{Error, Result};
+use crate::{Context, Error, Result, is_remote, redact};
 
-const EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
-
-/// The first bytes of a Parquet file.
-const MAGIC: [u8; 4] = *b"PAR1";
-
-/// The extensions of files that are still being written, or are copies set aside.
-const UNFINISHED: [&str; 6] = ["tmp", "temp", "inprogress", "_COPYING_", "part", "bak"];
 /// Ends the name of the empty file that Hadoop leaves beside a folder in an object store.
 const FOLDER_MARKER: &str = "_$folder$";
 
-/// At least one file.
+#[derive(Default)]
 pub(super) struct Listing {
     /// The part of the path that was spelled out. Only folders below it can be partitions.
     pub(super) root: PathBuf,
-    /// Sorted, without repeats.
-    pub(super) paths: Vec<String>,
+    /// Whether that is all of it.
+    pub(super) literal: bool,
+    /// Of any kind, until a format is chosen.
+    pub(super) files: Vec<Found>,
+    /// On a store, the folders that were seen to hold one named `metadata`.
+    pub(super) metadata_parents: HashSet<PathBuf>,
 }
 
-pub(super) fn list(path: &str) -> Result<Listing> {
+pub(super) struct Found {
+    pub(super) path: PathBuf,
+    /// Known on a store.
+    pub(super) size: Option<u64>,
+    /// Whether the path names or matches it, and not only a folder above it.
+    pub(super) named: bool,
+}
+
+pub(super) fn list(path: &str, context: &Context) -> Result<Listing> {
+    if is_remote(path) {
+        return super::objects::list(path, context);
+    }
     let literal = exists(Path::new(path))?;
     let (root, matches) = match literal {
         true => (path.into(), vec![path.into()]),
         false if is_pattern(path) => expand(path)?,
         false => return Err(Error::io(path, "there is no such file or folder")),
     };
-    let (folders, mut files): (Vec<PathBuf>, Vec<_>) = matches.into_iter().partition(|path| on_disk(path).is_dir());
-    files.extend(walk(folders)?.files);
-    let text = |file: PathBuf| {
-        file.into_os_string().into_string().map_err(|name| unreadable(name.as_ref(), "its name is not UTF-8"))
-    };
-    let mut paths = files.into_iter().map(text).collect::<Result<Vec<_>>>()?;
-    paths.sort_unstable();
-    paths.dedup();
-    match (paths.is_empty(), literal) {
-        (true, true) => Err(Error::io(path, "the folder holds no Parquet files")),
-        (true, false) => Err(Error::io(path, "no file matches the pattern")),
-        _ => Ok(Listing { root, paths }),
+    let (folders, named): (Vec<PathBuf>, Vec<_>) = matches.into_iter().partition(|path| on_disk(path).is_dir());
+    let found = |paths: Vec<PathBuf>, named| paths.into_iter().map(move |path| Found { path, size: None, named });
+    let files = found(named, true).chain(found(walk(folders)?.files, false)).collect();
+    Ok(Listing { root, literal, files, ..Listing::default() })
+}
+
+impl Listing {
+    /// The path and the size of each file, sorted and without repeats.
+    pub(super) fn sorted(self) -> Result<(Vec<String>, Vec<Option<u64>>)> {
+        let text = |Found { path, size, .. }| match path.into_os_string().into_string() {
+            Ok(path) => Ok((path, size)),
+            Err(name) => Err(unreadable(name.as_ref(), "its name is not UTF-8")),
+        };
+        let mut files = self.files.into_iter().map(text).collect::<Result<Vec<_>>>()?;
+        files.sort_unstable();
+        files.dedup();
+        Ok(files.into_iter().unzip())
     }
 }
 
@@ -77,18 +89,14 @@ fn expand(pattern: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
             matches = walk(folders)?.folders;
             continue;
         }
-        let wildcard = Pattern::new(&part).map_err(|fault| {
-            Error::invalid(format!("'{pattern}' is neither a file nor a valid pattern: {}", fault.msg))
-        })?;
+        let wildcard = wildcard(&part, pattern)?;
         for folder in folders {
             if !is_pattern(&part) {
                 let path = folder.join(&*part);
                 matches.extend(exists(&path)?.then_some(path));
                 continue;
             }
-            // As in a shell, a wildcard finds a hidden name only where the pattern asks for one.
-            let wanted =
-                |entry: &Entry| wildcard.matches(&entry.name) && (part.starts_with(['.', '_']) || !entry.is_hidden());
+            let wanted = |entry: &Entry| is_wanted(&wildcard, &entry.name, entry.is_folder);
             matches.extend(entries(&folder)?.into_iter().filter(wanted).map(|entry| entry.path));
         }
     }
@@ -99,7 +107,7 @@ fn expand(pattern: &str) -> Result<(PathBuf, Vec<PathBuf>)> {
 struct Tree {
     /// The folders that the walk started from, and all below them.
     folders: Vec<PathBuf>,
-    /// The data files in those.
+    /// The files in those.
     files: Vec<PathBuf>,
 }
 
@@ -124,10 +132,10 @@ fn walk(roots: Vec<PathBuf>) -> Result<Tree> {
             }
             continue;
         }
-        for entry in entries(&folder)?.into_iter().filter(|entry| !entry.is_hidden()) {
+        for entry in entries(&folder)?.into_iter().filter(|entry| !is_hidden(&entry.name, entry.is_folder)) {
             if entry.is_folder {
                 enqueue(&mut queue, entry.path);
-            } else if entry.is_data() {
+            } else {
                 tree.files.push(entry.path);
             }
         }
@@ -143,29 +151,21 @@ struct Entry {
     is_folder: bool,
 }
 
-impl Entry {
-    fn is_hidden(&self) -> bool {
-        let partition = self.is_folder && split_folder(&self.name).is_some();
-        self.name.starts_with('.') || self.name.starts_with('_') && !partition || self.name.ends_with(FOLDER_MARKER)
-    }
+pub(super) fn is_hidden(name: &str, is_folder: bool) -> bool {
+    let partition = is_folder && split_folder(name).is_some();
+    name.starts_with('.') || name.starts_with('_') && !partition || name.ends_with(FOLDER_MARKER)
+}
 
-    /// Hive writes its files without an extension, and others add their own, so unknown ones are told by their start.
-    fn is_data(&self) -> bool {
-        let is_known = |part: &str| EXTENSIONS.iter().any(|known| part.eq_ignore_ascii_case(known));
-        let has_magic = || {
-            let mut start = [0; MAGIC.len()];
-            self.path.is_file()
-                && fs::File::open(&self.path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-                && start == MAGIC
-        };
-        match self.name.rsplit_once('.') {
-            None => true,
-            Some((_, end)) => {
-                is_known(end)
-                    || !UNFINISHED.iter().any(|unfinished| end.eq_ignore_ascii_case(unfinished)) && has_magic()
-            }
-        }
-    }
+/// One `part` of a `pattern`.
+pub(super) fn wildcard(part: &str, pattern: &str) -> Result<Pattern> {
+    Pattern::new(part).map_err(|fault| {
+        Error::invalid(format!("'{}' is neither a file nor a valid pattern: {}", redact(pattern), fault.msg))
+    })
+}
+
+/// As in a shell, a wildcard finds a hidden name only where the pattern asks for one.
+pub(super) fn is_wanted(wildcard: &Pattern, name: &str, is_folder: bool) -> bool {
+    wildcard.matches(name) && (wildcard.as_str().starts_with(['.', '_']) || !is_hidden(name, is_folder))
 }
 
 /// What `folder` holds, sorted by name.
@@ -183,7 +183,7 @@ fn entries(folder: &Path) -> Result<Vec<Entry>> {
     Ok(found)
 }
 
-fn is_pattern(text: &str) -> bool {
+pub(super) fn is_pattern(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 

@@ -5,7 +5,9 @@
 //! and any other partition key from the folders alone, which is what makes pruning by them sound.
 
 mod enclosing;
+mod formats;
 mod listing;
+mod objects;
 mod partitions;
 
 use std::ops::Range;
@@ -14,12 +16,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, Schema, SchemaRef};
+pub use enclosing::IsTable;
 use partitions::PartitionKey;
 
 use crate::convert::counterpart;
 use crate::{
     Adapter, Binding, Condition, Context, Counter, Error, FileFormat, FileGroup, FileTask, Hidden, Outcome, Ranges,
-    Result, Summary, Switch, Table, TableSize,
+    Result, Summary, Switch, Table, TableSize, is_remote, redact,
 };
 
 /// The files planned at once: few enough that `LIMIT` leaves most of a large table unplanned.
@@ -29,11 +32,13 @@ const GROUP_FILES: usize = 256;
 #[derive(Clone, Debug)]
 pub struct FileTable(Arc<Files>, Option<Arc<Ranges>>);
 
-#[derive(Debug)]
 struct Files {
     format: Arc<dyn FileFormat>,
     /// Sorted, and never empty.
     paths: Vec<String>,
+    sizes: Vec<Option<u64>>,
+    /// The path without its secrets, if the table is one file whose URL has some.
+    redacted: Option<String>,
     /// The first file's columns, and then one for each of `partitions`.
     schema: SchemaRef,
     hidden: Vec<Hidden>,
@@ -44,27 +49,46 @@ struct Files {
 }
 
 impl FileTable {
-    /// Binds the file, folder or glob at `path`. A path that exists is never taken for a glob.
-    pub fn open(path: &str, format: Arc<dyn FileFormat>, context: &Arc<Context>) -> Result<FileTable> {
-        Self::bind(listing::list(path)?, format, context)
+    /// Binds the file, folder or glob at `path`, in whichever of `formats` its files are. The first is preferred.
+    ///
+    /// A path that exists is never taken for a glob. With one format, a file that the path names is taken to be in it.
+    pub fn open(path: &str, formats: &[Arc<dyn FileFormat>], context: &Arc<Context>) -> Result<FileTable> {
+        Ok(Self::open_apart_from(|_, _| Ok(false), path, formats, context)?.0)
     }
 
-    /// The same, but refuses a path that covers a folder for which `is_iceberg` holds, and gives a notice
-    /// for a path inside one.
+    /// The same, but refuses a path that covers a folder for which `is_iceberg` holds. Its notices tell of a path
+    /// inside one, and whatever the format has to say.
     pub fn open_apart_from(
-        is_iceberg: fn(&str) -> bool,
+        is_iceberg: IsTable,
         path: &str,
+        formats: &[Arc<dyn FileFormat>],
+        context: &Arc<Context>,
+    ) -> Result<(FileTable, Vec<String>)> {
+        let mut listing = listing::list(path, context)?;
+        let format = formats::choose(path, &mut listing, formats, context)?;
+        let mut notices = Vec::from_iter(enclosing::check(path, &listing, is_iceberg, context)?);
+        let root = listing.root.clone();
+        let (paths, sizes) = listing.sorted()?;
+        let is_meant = formats.len() == 1 && paths == [path];
+        if let Some(metadata) = paths.iter().find(|path| !is_meant && formats::is_table_metadata(path)) {
+            let why = format!("it covers '{}', which is named as an Iceberg table's metadata is", redact(metadata));
+            return Err(Error::invalid(why).in_file(path));
+        }
+        let keys = partitions::keys(&root, &paths)?;
+        let (format, more) = format.for_table(&paths, context)?.unwrap_or((format, Vec::new()));
+        notices.extend(more);
+        Ok((Self::bind(paths, sizes, keys, format, context)?, notices))
+    }
+
+    fn bind(
+        paths: Vec<String>,
+        sizes: Vec<Option<u64>>,
+        keys: Vec<PartitionKey>,
         format: Arc<dyn FileFormat>,
         context: &Arc<Context>,
-    ) -> Result<(FileTable, Option<String>)> {
-        let listing = listing::list(path)?;
-        let notice = enclosing::check(path, &listing, is_iceberg)?;
-        Ok((Self::bind(listing, format, context)?, notice))
-    }
-
-    fn bind(listing: listing::Listing, format: Arc<dyn FileFormat>, context: &Arc<Context>) -> Result<FileTable> {
-        let keys = partitions::keys(&listing)?;
-        let first = format.open(&listing.paths[0], context)?;
+    ) -> Result<FileTable> {
+        let first = format.open(&paths[0], context)?;
+        let redacted = Some(redact(&paths[0])).filter(|shown| paths.len() == 1 && *shown != paths[0]).map(String::from);
         let stored = first.schema().fields();
         let (shadowed, partitions): (Vec<_>, Vec<_>) =
             keys.into_iter().partition(|key| stored.find(&key.name).is_some());
@@ -75,9 +99,15 @@ impl FileTable {
             [Hidden::File, Hidden::Pos].into_iter().filter(|h| schema.fields().find(h.name()).is_none()).collect();
         let first_rows = rows(first.row_groups());
         Ok(Self(
-            Arc::new(Files { format, paths: listing.paths, schema, hidden, partitions, shadowed, first_rows }),
+            Arc::new(Files { format, paths, sizes, redacted, schema, hidden, partitions, shadowed, first_rows }),
             None,
         ))
+    }
+}
+
+impl std::fmt::Debug for Files {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} {} files from '{}'", self.paths.len(), self.format.name(), redact(&self.paths[0]))
     }
 }
 
@@ -92,6 +122,10 @@ impl Table for FileTable {
 
     fn hidden(&self) -> &[Hidden] {
         &self.0.hidden
+    }
+
+    fn is_remote(&self) -> bool {
+        is_remote(&self.0.paths[0])
     }
 
     fn size(&self, context: &Arc<Context>) -> Result<TableSize> {
@@ -188,6 +222,14 @@ impl FileTask for Task {
         &self.table.paths[self.file]
     }
 
+    fn recorded_path(&self) -> &str {
+        self.table.redacted.as_deref().unwrap_or(self.path())
+    }
+
+    fn bytes(&self) -> Option<u64> {
+        self.table.sizes[self.file]
+    }
+
     fn format(&self) -> Result<&dyn FileFormat> {
         Ok(&*self.table.format)
     }
@@ -225,7 +267,7 @@ impl FileTask for Task {
         };
         let (name, from, to) = (field.name(), found.data_type(), field.data_type());
         let adapter = Adapter::by_name(from, to).ok_or_else(|| {
-            let first = &self.table.paths[0];
+            let first = redact(&self.table.paths[0]);
             let message = format!("column '{name}' is {from}, which does not fit the {to} that it is in '{first}'");
             Error::invalid(message).in_file(self.path())
         })?;

@@ -12,7 +12,6 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use percent_encoding::percent_decode_str;
 
-use super::listing::Listing;
 use crate::{Error, Result};
 
 /// The value that Hive writes for NULL.
@@ -33,14 +32,14 @@ pub(super) fn split_folder(name: &str) -> Option<(&str, &str)> {
 }
 
 /// The partition keys, outermost first. Every file must lie under the same ones.
-pub(super) fn keys(listing: &Listing) -> Result<Vec<PartitionKey>> {
-    let files = listing.paths.iter().map(|path| folders(path, &listing.root)).collect::<Result<Vec<_>>>()?;
-    let (first, expected) = (&listing.paths[0], names(&files[0]));
+pub(super) fn keys(root: &Path, paths: &[String]) -> Result<Vec<PartitionKey>> {
+    let files = paths.iter().map(|path| folders(path, root)).collect::<Result<Vec<_>>>()?;
+    let (first, expected) = (&paths[0], names(&files[0]));
     if let Some((_, key)) = expected.iter().enumerate().find(|&(place, key)| expected[..place].contains(key)) {
         return Err(Error::invalid(format!("the partition key '{key}' comes twice in its path")).in_file(first));
     }
     if let Some((path, found)) =
-        listing.paths.iter().zip(files.iter().map(|file| names(file))).find(|(_, found)| *found != expected)
+        paths.iter().zip(files.iter().map(|file| names(file))).find(|(_, found)| *found != expected)
     {
         let (found, expected) = (found.join(", "), expected.join(", "));
         let message = format!("its partition keys are ({found}), but those of '{first}' are ({expected})");

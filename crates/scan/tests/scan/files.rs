@@ -21,6 +21,18 @@ struct Schemas {
 struct Opened(SchemaRef);
 
 impl FileFormat for Schemas {
+    fn name(&self) -> &str {
+        "Parquet"
+    }
+
+    fn extensions(&self) -> &[&str] {
+        &["parquet", "parq", "pq"]
+    }
+
+    fn magic(&self) -> &[u8] {
+        b"PAR1"
+    }
+
     fn open(&self, path: &str, _: &Arc<Context>) -> Result<Arc<dyn FileReader>> {
         self.opened.lock().push(path.to_owned());
         let text = fs::read_to_string(path).map_err(|cause| Error::io(path, cause))?;
@@ -66,11 +78,11 @@ impl Folder {
     }
 
     fn open(&self, name: &str) -> FileTable {
-        FileTable::open(&self.path(name), self.format.clone(), &Arc::default()).unwrap()
+        FileTable::open(&self.path(name), &[self.format.clone() as _], &Arc::default()).unwrap()
     }
 
     fn error(&self, name: &str) -> String {
-        FileTable::open(&self.path(name), self.format.clone(), &Arc::default())
+        FileTable::open(&self.path(name), &[self.format.clone() as _], &Arc::default())
             .unwrap_err()
             .to_string()
             .replace(&self.path(""), "")
@@ -152,7 +164,8 @@ fn a_relative_glob_starts_from_the_current_folder() {
     let format = Arc::new(Schemas::default());
     let folder = Folder::new(&["k=1/a.pq"]);
     let up = "../".repeat(std::env::current_dir().unwrap().components().count());
-    let table = FileTable::open(&format!("tes?s/../{up}{}", folder.path("*/a.pq")), format, &Arc::default()).unwrap();
+    let table =
+        FileTable::open(&format!("tes?s/../{up}{}", folder.path("*/a.pq")), &[format], &Arc::default()).unwrap();
     assert_eq!(sources(&table, 1), ["1"]);
 }
 

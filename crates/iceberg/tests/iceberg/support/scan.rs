@@ -27,8 +27,16 @@ struct ArrowFile {
 struct Column(ArrayRef);
 
 impl FileFormat for ArrowFiles {
+    fn name(&self) -> &str {
+        "Arrow"
+    }
+
+    fn extensions(&self) -> &[&str] {
+        &[]
+    }
+
     fn open(&self, path: &str, context: &Arc<Context>) -> Result<Arc<dyn FileReader>> {
-        let source = Source::open(path)?;
+        let source = Source::open(path, context)?;
         let bytes = Cursor::new(source.read(0..source.size(), context)?);
         let batch = arrow::ipc::reader::FileReader::try_new(bytes, None)?.next().unwrap()?;
         context.count(Counter::PagesRead, 1);

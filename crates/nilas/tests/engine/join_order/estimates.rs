@@ -46,7 +46,7 @@ fn estimated_rows(db: &Db, filter: &str) -> f64 {
 #[test]
 fn distinct_values_come_from_spans_and_dictionary_sizes() {
     let (folder, context) = (Folder::new(), Arc::new(Context::default()));
-    let table = FileTable::open(&known(&folder), Arc::new(Parquet), &context).unwrap();
+    let table = FileTable::open(&known(&folder), &[Arc::new(Parquet)], &context).unwrap();
     let question = Question { filters: &[], columns: &[0, 1, 2, 3, 4, 5], sample_bytes: 0 };
     let found = estimate(&table, &question, &context).unwrap();
     assert_eq!((found.rows, found.passing, found.columns[3].valid), (40_000.0, 40_000.0, 0.5));

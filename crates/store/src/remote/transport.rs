@@ -1,0 +1,272 @@
+//! Carries each HTTP request to a whole answer, or to a failure that holds no secret.
+//!
+//! This is the one place that retries: after a server's error, a lost connection, a short body or a silence.
+//! Of a refusal only the status and the error code are kept, since S3 quotes the request's token in the rest.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode, header};
+use object_store::ClientOptions;
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use crate::Properties;
+use crate::error::root_cause;
+use crate::properties::{seconds, text};
+
+/// With the pauses below, a failure must last some three seconds to fail a query.
+const ATTEMPTS: u32 = 10;
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// Each silence takes a whole timeout, so fewer of them are borne.
+const SILENCES: u32 = 3;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// An upload's progress cannot be seen, so its answer may take as long as sending at this many bytes a second.
+const SLOWEST_UPLOAD: f64 = 50e3;
+
+/// Outside their clouds nothing answers at these, which are asked last for credentials.
+const METADATA_HOSTS: [&str; 2] = ["169.254.169.254", "metadata.google.internal"];
+const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// For one bucket. More would run a process out of descriptors before they gained anything.
+const CONCURRENT_REQUESTS: usize = 96;
+
+/// Only a server that ignores ranges sends this much at once.
+const MAX_BODY_BYTES: usize = 1 << 30;
+
+/// Memory is set aside for this much of a body on its header's word.
+const TRUSTED_BODY_BYTES: u64 = 16 << 20;
+
+/// Error codes that S3 sends with a status of 400 or 409, although another attempt may pass.
+const PASSING_CODES: [&str; 2] = ["RequestTimeout", "ConditionalRequestConflict"];
+
+/// Why a request failed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Failure {
+    pub(crate) status: Option<StatusCode>,
+    /// The store's own word for it, such as `NoSuchKey`.
+    pub(crate) code: Option<String>,
+    /// Where S3 says that the bucket is.
+    pub(crate) region: Option<String>,
+    /// How often the request was sent.
+    pub(crate) attempts: u32,
+    why: String,
+    nature: Nature,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Nature {
+    #[default]
+    Lasting,
+    Passing,
+    Silence,
+}
+
+impl Failure {
+    fn new(nature: Nature, why: impl Display) -> Self {
+        Self { nature, why: why.to_string(), ..Self::default() }
+    }
+
+    fn of_connection(error: reqwest::Error) -> Self {
+        let (error, nature) = match error.without_url() {
+            error if error.is_timeout() => (error, Nature::Silence),
+            error if error.is_builder() || error.is_redirect() => (error, Nature::Lasting),
+            error => (error, Nature::Passing),
+        };
+        let what = if error.is_connect() { "cannot connect to the server" } else { "the request failed" };
+        Self::new(nature, format_args!("{what}: {}", root_cause(&error)))
+    }
+
+    fn of_answer(answer: &http::Response<Bytes>) -> Self {
+        /// Longer than any code or region.
+        const MAX_WORD_BYTES: usize = 64;
+        let is_word = |text: &&str| {
+            text.len() <= MAX_WORD_BYTES && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
+        let body = String::from_utf8_lossy(answer.body());
+        let find = |name: &str, tag: &str| {
+            let in_body = || Some(body.split_once(tag)?.1.split_once('<')?.0);
+            header_text(answer.headers(), name).or_else(in_body).filter(is_word).map(str::to_owned)
+        };
+        let (status, code) = (answer.status(), find("x-ms-error-code", "<Code>"));
+        let passes = matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
+            || code.as_deref().is_some_and(|code| PASSING_CODES.contains(&code));
+        let said = code.as_ref().map_or(String::new(), |code| format!(" ({code})"));
+        let nature = if passes { Nature::Passing } else { Nature::Lasting };
+        let failure = Self::new(nature, format_args!("the server answered {status}{said}"));
+        Self { status: Some(status), code, region: find("x-amz-bucket-region", "<Region>"), ..failure }
+    }
+
+    pub(crate) fn is(&self, status: StatusCode) -> bool {
+        self.status == Some(status)
+    }
+
+    pub(crate) fn noting(mut self, note: &str) -> Self {
+        self.why = format!("{}; {note}", self.why);
+        self
+    }
+}
+
+impl From<String> for Failure {
+    fn from(why: String) -> Self {
+        Self::new(Nature::Lasting, why)
+    }
+}
+
+impl From<object_store::Error> for Failure {
+    fn from(error: object_store::Error) -> Self {
+        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        causes.find_map(|cause| cause.downcast_ref::<Self>()).cloned().unwrap_or_else(|| root_cause(&error).into())
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.attempts {
+            ..2 => out.write_str(&self.why),
+            attempts => write!(out, "{}, after {attempts} attempts", self.why),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// What sets pools of connections apart: the process, the timeout and the proxy.
+type PoolKey = (u32, Duration, Option<String>);
+
+#[derive(Default)]
+pub(crate) struct Clients(Mutex<HashMap<PoolKey, reqwest::Client>>);
+
+#[derive(Clone)]
+pub(crate) struct Transport {
+    client: reqwest::Client,
+    silence: Duration,
+    permits: Arc<Semaphore>,
+}
+
+impl Transport {
+    /// With the timeouts and the proxy of the properties whose names start with `prefix`.
+    pub(crate) fn new(clients: &Clients, properties: &Properties, prefix: &str) -> Result<Self, String> {
+        let connect = seconds(properties, &format!("{prefix}.connect-timeout"))?.unwrap_or(CONNECT_TIMEOUT);
+        let silence = seconds(properties, &format!("{prefix}.request-timeout"))?.unwrap_or(SILENCE_TIMEOUT);
+        let proxy = text(properties, &[&format!("{prefix}.proxy-uri")]);
+        let (mut clients, key) = (clients.0.lock(), (std::process::id(), connect, proxy.map(str::to_owned)));
+        let client = clients.get(&key).cloned().map_or_else(|| client(connect, proxy), Ok)?;
+        clients.insert(key, client.clone());
+        Ok(Self { client, silence, permits: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)) })
+    }
+
+    /// The answer to a request, if its status is one of success.
+    pub(crate) async fn send(&self, request: &HttpRequest) -> Result<http::Response<Bytes>, Failure> {
+        if request.uri().host().is_some_and(|host| METADATA_HOSTS.contains(&host)) {
+            let answer = self.attempt(request, METADATA_TIMEOUT).await;
+            return answer.map_err(|_| "no credentials were found".to_owned().into());
+        }
+        let (mut attempts, mut silences, mut pause) = (0, 0, FIRST_PAUSE);
+        loop {
+            let failure = match self.attempt(request, self.silence).await {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => failure,
+            };
+            attempts += 1;
+            silences += u32::from(failure.nature == Nature::Silence);
+            if failure.nature == Nature::Lasting || attempts == ATTEMPTS || silences == SILENCES {
+                return Err(Failure { attempts, ..failure });
+            }
+            // Requests that failed together must not all return together.
+            let jitter = RandomState::new().hash_one(Instant::now()) as f64 / u64::MAX as f64;
+            sleep(pause.mul_f64(0.5 + jitter / 2.0)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    async fn attempt(&self, request: &HttpRequest, silence: Duration) -> Result<http::Response<Bytes>, Failure> {
+        let _permit = self.permits.acquire().await;
+        let silent = |_| Failure::new(Nature::Silence, format_args!("the server was silent for {silence:?}"));
+        let mut sent = self.client.request(request.method().clone(), request.uri().to_string());
+        if !request.body().is_empty() {
+            sent = sent.body(reqwest::Body::wrap(request.body().clone()));
+        }
+        let sending = Duration::from_secs_f64(request.body().content_length() as f64 / SLOWEST_UPLOAD);
+        let response = timeout(silence + sending, sent.headers(request.headers().clone()).send()).await;
+        let mut response = response.map_err(silent)?.map_err(Failure::of_connection)?;
+        let length = response.content_length().filter(|_| request.method() != Method::HEAD).unwrap_or(0);
+        let mut body = Vec::with_capacity(length.min(TRUSTED_BODY_BYTES) as usize);
+        while let Some(chunk) =
+            timeout(silence, response.chunk()).await.map_err(silent)?.map_err(Failure::of_connection)?
+        {
+            if length.max((body.len() + chunk.len()) as u64) > MAX_BODY_BYTES as u64 {
+                let why = format!("the server sends more than {} MiB at once, not the range", MAX_BODY_BYTES >> 20);
+                return Err(why.into());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        let mut answer = http::Response::new(Bytes::from(body));
+        (*answer.status_mut(), *answer.headers_mut()) = (response.status(), std::mem::take(response.headers_mut()));
+        let promised = content_range(answer.headers()).filter(|_| answer.status() == StatusCode::PARTIAL_CONTENT);
+        match promised {
+            _ if !answer.status().is_success() => Err(Failure::of_answer(&answer)),
+            Some((range, _)) if range.end - range.start != answer.body().len() as u64 => {
+                Err(Failure::new(Nature::Passing, "the server's answer is not as long as its range"))
+            }
+            _ => Ok(answer),
+        }
+    }
+}
+
+fn client(connect: Duration, proxy: Option<&str>) -> Result<reqwest::Client, String> {
+    // HTTP/2 would put all requests on one connection, which stores throttle. Ranges are of the bytes as stored.
+    let mut builder = reqwest::Client::builder().http1_only().no_gzip().referer(false).connect_timeout(connect);
+    if let Some(proxy) = proxy {
+        builder = builder.proxy(reqwest::Proxy::all(proxy).map_err(|_| "the proxy's URI is not valid")?);
+    }
+    builder.user_agent(concat!("nilas/", env!("CARGO_PKG_VERSION"))).build().map_err(|error| root_cause(&error))
+}
+
+pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// The range that an answer holds, and the size of the whole.
+pub(crate) fn content_range(headers: &HeaderMap) -> Option<(Range<u64>, u64)> {
+    let (range, size) =
+        header_text(headers, header::CONTENT_RANGE.as_str())?.strip_prefix("bytes ")?.split_once('/')?;
+    let (first, last) = range.split_once('-')?;
+    let (first, last, size): (u64, u64, u64) = (first.parse().ok()?, last.parse().ok()?, size.parse().ok()?);
+    (first <= last && last < size).then(|| (first..last + 1, size))
+}
+
+impl fmt::Debug for Transport {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("Transport")
+    }
+}
+
+#[async_trait]
+impl HttpService for Transport {
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        // `object_store` does not retry errors of this kind.
+        let answer = self.send(&request).await.map_err(|failure| HttpError::new(HttpErrorKind::Unknown, failure))?;
+        Ok(answer.map(Into::into))
+    }
+}
+
+impl HttpConnector for Transport {
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(self.clone()))
+    }
+}

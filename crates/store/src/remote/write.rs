@@ -1,0 +1,83 @@
+//! Writes and deletes objects.
+
+use bytes::Bytes;
+use http::StatusCode;
+use object_store::multipart::PartId;
+use object_store::{GetOptions, ObjectStoreExt, PutMode};
+
+use super::Object;
+use crate::location::Service;
+use crate::{Error, ErrorKind, Result};
+
+impl Object {
+    /// Refuses what can be told to be no place for a file.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        let at = self.location().map_err(|failure| self.error("write", failure))?;
+        let why = match at.service {
+            Service::Web => "a web server's files can only be read",
+            _ if at.key.is_empty() || at.key.ends_with('/') => "it names a folder",
+            _ => return self.key().map(drop).map_err(|failure| self.error("write", failure)),
+        };
+        Err(Error::new(ErrorKind::Unsupported, "write", &self.url, why))
+    }
+
+    pub(crate) async fn put(&self, bytes: Bytes) -> Result<()> {
+        let bytes = &bytes;
+        let put = self.on_store(|store, key| async move { store.put(&key, bytes.clone().into()).await });
+        put.await.map(drop).map_err(|failure| self.error("write", failure))
+    }
+
+    pub(crate) async fn put_if_absent(&self, bytes: Bytes) -> Result<bool> {
+        self.check_writable()?;
+        let bytes = &bytes;
+        let put = self.on_store(|store, key| async move {
+            store.put_opts(&key, bytes.clone().into(), PutMode::Create.into()).await
+        });
+        let written = match put.await {
+            Ok(_) => Ok(true),
+            Err(failure)
+                if failure.is(StatusCode::PRECONDITION_FAILED)
+                    || failure.code.as_deref() == Some("BlobAlreadyExists") =>
+            {
+                match failure.attempts {
+                    ..2 => Ok(false),
+                    // An earlier attempt, whose answer was lost, may be what wrote it.
+                    _ => self.get_with(GetOptions::new()).await.map(|found| found.bytes == bytes),
+                }
+            }
+            Err(failure) => Err(failure),
+        };
+        written.map_err(|failure| self.error("write", failure))
+    }
+
+    pub(crate) async fn delete(&self) -> Result<()> {
+        self.check_writable()?;
+        match self.on_store(|store, key| async move { store.delete(&key).await }).await {
+            Err(failure) if !failure.is(StatusCode::NOT_FOUND) => Err(self.error("delete", failure)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn begin_upload(&self) -> Result<String> {
+        let begun = self.on_store(|store, key| async move { store.create_multipart(&key).await });
+        begun.await.map_err(|failure| self.error("write", failure))
+    }
+
+    pub(crate) async fn put_part(&self, id: &String, index: usize, bytes: Bytes) -> Result<PartId> {
+        let bytes = &bytes;
+        let put =
+            self.on_store(|store, key| async move { store.put_part(&key, id, index, bytes.clone().into()).await });
+        put.await.map_err(|failure| self.error("write", failure))
+    }
+
+    pub(crate) async fn complete_upload(&self, id: &String, parts: Vec<PartId>) -> Result<()> {
+        let parts = &parts;
+        let done = self.on_store(|store, key| async move { store.complete_multipart(&key, id, parts.clone()).await });
+        done.await.map(drop).map_err(|failure| self.error("write", failure))
+    }
+
+    pub(crate) async fn abort_upload(&self, id: &String) -> Result<()> {
+        let aborted = self.on_store(|store, key| async move { store.abort_multipart(&key, id).await });
+        aborted.await.map_err(|failure| self.error("write", failure))
+    }
+}
