@@ -46,6 +46,11 @@ impl AwsSigner {
         Self { sources, properties, service: service.into(), region: Default::default() }
     }
 
+    /// The region that it signs for. It must run on a Tokio runtime.
+    pub async fn region(&self) -> Result<&str, String> {
+        self.region.get_or_try_init(|| region(&self.properties)).await.map(String::as_str)
+    }
+
     /// Signs `request`, with the headers and the body that it has now. It must run on a Tokio runtime.
     pub async fn sign(&self, request: &mut reqwest::Request) -> Result<()> {
         let url = request.url().to_string();
@@ -59,7 +64,7 @@ impl AwsSigner {
             found => found,
         };
         let credential = credential.ok_or("no AWS credentials were found")?;
-        let region = self.region.get_or_try_init(|| region(&self.properties)).await?;
+        let region = self.region().await?;
         let body = request.body().and_then(reqwest::Body::as_bytes).map(Bytes::copy_from_slice).unwrap_or_default();
         let mut signed = http::Request::new(body.into());
         *signed.uri_mut() = request.url().as_str().parse().map_err(|_| "its URL is not valid")?;

@@ -1,0 +1,145 @@
+//! A table as a REST catalog sends it, and the storage credentials that come with it.
+//!
+//! Credentials come in `storage-credentials`, each for a prefix of paths, or in the table's `config`, for all paths.
+//! They are renewed from the credentials endpoint where the server has one, and otherwise by loading the table again.
+//! Only the credentials of that answer are used, so a query keeps the snapshot that it started with.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nilas_store::{Vended, Vendor};
+use parking_lot::Mutex;
+use reqwest::header::HeaderValue;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::LooseProperties;
+use super::auth::bearer;
+use super::session::{Endpoint, Session};
+use crate::config::property;
+use crate::{Error, ErrorKind, LoadedTable, Properties, Result};
+
+/// How the properties begin that make up a credential, and so are replaced together.
+const CREDENTIAL_PROPERTIES: [&str; 6] = [
+    "s3.access-key-id",
+    "s3.secret-access-key",
+    "s3.session-token",
+    "gcs.oauth2.token",
+    "adls.sas-token",
+    "adls.token",
+];
+
+/// The answer to loading a table. The answer of the credentials endpoint is a part of it.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct TableResponse {
+    metadata_location: Option<String>,
+    metadata: Option<Box<RawValue>>,
+    #[serde(default)]
+    config: LooseProperties,
+    storage_credentials: Option<Vec<StorageCredential>>,
+}
+
+#[derive(Deserialize)]
+struct StorageCredential {
+    prefix: String,
+    config: LooseProperties,
+}
+
+/// What a response says about reaching a table.
+struct Access {
+    /// The table's configuration, without credentials.
+    settings: Properties,
+    credentials: Vec<Vended>,
+    token: Option<HeaderValue>,
+}
+
+impl TableResponse {
+    pub(super) fn into_table(
+        mut self,
+        session: &Arc<Session>,
+        namespace: &[String],
+        name: &str,
+    ) -> Result<LoadedTable> {
+        let metadata_location = self.metadata_location.take().filter(|location| !location.is_empty());
+        let metadata_location = metadata_location.ok_or_else(|| Error::unavailable("it has no metadata location"))?;
+        let metadata = self.metadata.take().map(|json| Box::<str>::from(json).into_string());
+        let access = self.access(session)?;
+        if property(&access.settings, "scan-planning-mode").is_some_and(|mode| mode.eq_ignore_ascii_case("server")) {
+            return Err(Error::unsupported("the server insists on planning its scans, which nilas does not ask for"));
+        }
+        let mut storage = session.storage.with_properties(&access.settings);
+        if !access.credentials.is_empty() {
+            let (session, namespace, name) = (session.clone(), namespace.to_vec(), name.to_owned());
+            storage =
+                storage.with_vendor(Arc::new(TableVendor { session, namespace, name, access: Mutex::new(access) }));
+        }
+        Ok(LoadedTable { metadata_location, metadata, storage })
+    }
+
+    fn access(self, session: &Session) -> Result<Access> {
+        let is_credential = |key: &String| CREDENTIAL_PROPERTIES.iter().any(|start| key.starts_with(start));
+        let (for_all, mut settings): (Properties, Properties) =
+            Properties::from(self.config).into_iter().partition(|(key, _)| is_credential(key));
+        let token = settings.remove("token").filter(|token| !token.is_empty());
+        token.iter().for_each(|token| session.http.secrets.add_token(token));
+
+        let scoped = self.storage_credentials.into_iter().flatten().map(|sent| (sent.prefix, sent.config.into()));
+        let credentials = scoped.chain([(String::new(), for_all)]).filter(|(_, properties)| !properties.is_empty());
+        let credentials = credentials.map(|(prefix, properties)| Vended { prefix, properties }).collect();
+        Ok(Access { settings, credentials, token: token.as_deref().map(bearer).transpose()? })
+    }
+}
+
+struct TableVendor {
+    session: Arc<Session>,
+    namespace: Vec<String>,
+    name: String,
+    access: Mutex<Access>,
+}
+
+impl TableVendor {
+    fn ask(&self, endpoint: Endpoint, token: Option<HeaderValue>) -> Result<Access> {
+        let mut call = self.session.call(endpoint, &self.namespace, Some(&self.name))?;
+        call.token = token;
+        let response: Option<TableResponse> = self.session.fetch(&call)?;
+        let access =
+            response.ok_or_else(|| Error::new(ErrorKind::NotFound, "the table is gone"))?.access(&self.session)?;
+        if access.credentials.is_empty() {
+            return Err(Error::new(ErrorKind::Refused, "the catalog sent none"));
+        }
+        Ok(access)
+    }
+
+    fn renew(&self, token: Option<HeaderValue>) -> Result<Access> {
+        if self.session.advertises(&Endpoint::LOAD_CREDENTIALS) {
+            match self.ask(Endpoint::LOAD_CREDENTIALS, token.clone()) {
+                Ok(access) => return Ok(Access { token, ..access }),
+                Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
+                Err(_) => {}
+            }
+        }
+        self.ask(Endpoint::LOAD_TABLE, None)
+    }
+}
+
+impl Vendor for TableVendor {
+    fn credentials(&self, refresh: bool) -> Result<Vec<Vended>, String> {
+        let mut access = self.access.lock();
+        if refresh {
+            *access = self.renew(access.token.clone()).map_err(|error| {
+                format!("cannot renew the credentials for table '{}.{}': {error}", self.namespace.join("."), self.name)
+            })?;
+        }
+        Ok(access.credentials.clone())
+    }
+}
+
+impl fmt::Debug for TableVendor {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("TableVendor")
+            .field("namespace", &self.namespace)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
