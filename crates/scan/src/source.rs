@@ -160,6 +160,12 @@ impl Source {
         &self.identity
     }
 
+    /// Whether it may be the version that had `earlier`. Where a server marks no versions, only the length tells.
+    pub fn may_be(&self, earlier: &Identity) -> bool {
+        let is_unmarked = matches!(&self.place, Place::Remote(_, first) if first.version.tag.is_empty());
+        self.identity == *earlier || is_unmarked && self.size() == earlier.len
+    }
+
     /// Whether a read may take a request.
     pub fn is_remote(&self) -> bool {
         matches!(&self.place, Place::Remote(_, first) if first.bytes.len() as u64 != self.size())
