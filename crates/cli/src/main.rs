@@ -8,20 +8,15 @@ mod output;
 mod progress;
 mod run;
 mod script;
+mod setup;
 mod shell;
 
 use std::io::{self, IsTerminal, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
-use std::time::Duration;
-
-use nilas::{Options, Session};
 
 use crate::arguments::Arguments;
 use crate::run::{Failure, Runner};
-
-/// How long cancelled tasks get to drop their spill files. One that is deep in a long step must not hold up the exit.
-const SHUTDOWN: Duration = Duration::from_secs(5);
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -44,21 +39,19 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let threads = arguments.threads();
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads.get()).enable_all().build();
-    let runtime = runtime.map_err(|error| Failure::message(format_args!("cannot start {threads} threads: {error}")))?;
-    let options = Options::default().threads(threads);
-    let session = Session::new(arguments.memory_limit.into_iter().fold(options, Options::memory_limit))?;
-    let mut runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
-    runner.may_spill = arguments.memory_limit.is_some();
-    let result = runner.register(&arguments.tables).and_then(|()| match (&arguments.command, &arguments.file) {
-        (Some(command), _) => script::run_command(&runner, command),
-        (None, Some(file)) => script::run_file(&runner, file),
-        (None, None) if io::stdin().is_terminal() => shell::run(&runner),
-        (None, None) => script::run_standard_input(&runner),
-    });
-    runtime.shutdown_timeout(SHUTDOWN);
-    result
+    if let Some(subcommand) = &arguments.subcommand {
+        match *subcommand {}
+    }
+    arguments.setup.with_session(arguments.setup.options(), |session, runtime| {
+        let mut runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
+        runner.may_spill = arguments.setup.memory_limit.is_some();
+        match (&arguments.command, &arguments.file) {
+            (Some(command), _) => script::run_command(&runner, command),
+            (None, Some(file)) => script::run_file(&runner, file),
+            (None, None) if io::stdin().is_terminal() => shell::run(&runner),
+            (None, None) => script::run_standard_input(&runner),
+        }
+    })
 }
 
 /// Writes a line to standard error. If that fails too, there is no one left to tell.

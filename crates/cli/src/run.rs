@@ -93,14 +93,6 @@ impl Runner {
         Ok(Self { session, format: format.into(), timer: timer.into(), workers, events, on_terminal, may_spill: false })
     }
 
-    pub(crate) fn register(&self, tables: &[(String, String)]) -> Result<(), Failure> {
-        tables.iter().try_for_each(|(name, path)| {
-            let registered = self.workers.block_on(self.session.register(name, path));
-            give_notices(&self.session);
-            registered.map_err(|error| Failure::from(error).at(format_args!("table {name}")))
-        })
-    }
-
     /// Runs a statement. Ctrl-C ends the process, after any temporary files are removed.
     pub(crate) fn run(&self, statement: &str) -> Result<(), Failure> {
         if self.may_spill {
@@ -230,7 +222,7 @@ impl Job {
     }
 }
 
-fn give_notices(session: &Session) {
+pub(crate) fn give_notices(session: &Session) {
     for notice in session.take_notices() {
         report(format_args!("notice: {}", output::printable_lines(&notice)));
     }

@@ -54,7 +54,8 @@ pub(crate) fn run(runner: &Runner) -> Result<(), Failure> {
             Err(error) => return Err(terminal(error)),
         };
         let entry = entry.trim();
-        if editor.add_history_entry(entry).map_err(terminal)?
+        if !may_hold_secret(entry)
+            && editor.add_history_entry(entry).map_err(terminal)?
             && let Some(file) = &history
             && let Err(error) = editor.append_history(file)
         {
@@ -71,6 +72,15 @@ pub(crate) fn run(runner: &Runner) -> Result<(), Failure> {
             Err(failure) => report(format_args!("error: {failure}")),
         }
     }
+}
+
+/// Whether an entry has a URL with a password or a query, which is where signatures and tokens go.
+fn may_hold_secret(entry: &str) -> bool {
+    entry.split("://").skip(1).filter_map(|rest| rest.split('\'').next()).any(|url| {
+        let authority = url.split('/').next().unwrap_or(url);
+        authority.contains('@') && authority.contains(':')
+            || url.split_once('?').is_some_and(|(_, query)| query.contains('='))
+    })
 }
 
 /// `NILAS_HISTORY`, or a file in the home folder. An empty `NILAS_HISTORY` keeps no history.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::catalog::TableProvider;
 use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -10,7 +9,7 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 use nilas_iceberg::IcebergTable;
 use nilas_parquet::Parquet;
-use nilas_scan::{Context, FileTable, Hidden, MetadataCache, Table};
+use nilas_scan::{Context, FileTable, MetadataCache, Storage};
 
 use crate::aggregate::OwnAggregates;
 use crate::give_way::GiveWay;
@@ -19,9 +18,10 @@ use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::metadata_count::CountFromMetadata;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
-use crate::ranges::DeclaredRanges;
-use crate::scan::{ScanProvider, external};
+use crate::scan::external;
 use crate::settings::Settings;
+use crate::table::OpenTable;
+use crate::unread_fields::PassOverUnreadFields;
 
 /// Marks the configuration of a session that has a memory limit.
 #[derive(Debug)]
@@ -67,57 +67,30 @@ impl Engine {
         crate::repairs::install(SessionStateBuilder::new().with_config(config).with_default_features())
             .with_query_planner(Arc::new(OrderingPlanner))
             .with_analyzer_rule(Arc::new(ThreeValuedIn))
+            .with_optimizer_rule(Arc::new(PassOverUnreadFields))
             .with_physical_optimizer_rules(rules)
     }
 
-    /// Binds an Iceberg folder or metadata file, or a Parquet file, folder or glob.
-    pub fn open(&self, path: &str) -> Result<OpenTable> {
-        let context = Arc::new(Context::new(self.cache.clone()));
-        let path = nilas_scan::local_path(path).map_err(external)?;
-        let (table, notices): (Arc<dyn Table>, _) = if IcebergTable::is_table(path, &context).map_err(external)? {
+    /// Binds an Iceberg folder or metadata file, or a data file, folder or glob.
+    pub fn open(&self, path: &str, storage: &Storage) -> Result<OpenTable> {
+        let (context, path) = (self.context(storage), nilas_scan::local_path(path).map_err(external)?);
+        if IcebergTable::is_table(path, &context).map_err(external)? {
             let table = IcebergTable::open(path, Arc::new(Parquet), &context).map_err(external)?;
-            let notices = table.notices().to_vec();
-            (Arc::new(table), notices)
-        } else {
-            let opened = FileTable::open_apart_from(IcebergTable::is_table, path, &[Arc::new(Parquet)], &context);
-            let (table, notices) = opened.map_err(external)?;
-            (Arc::new(table), notices)
-        };
-        Ok(OpenTable { path: path.into(), table, notices, cache: self.cache.clone() })
-    }
-}
-
-/// A table as it stood when it was bound.
-#[derive(Clone, Debug)]
-pub struct OpenTable {
-    pub(crate) path: Arc<str>,
-    pub(crate) table: Arc<dyn Table>,
-    pub(crate) cache: Arc<MetadataCache>,
-    notices: Vec<String>,
-}
-
-impl OpenTable {
-    /// The table for DataFusion, with the `hidden` columns after its own.
-    ///
-    /// With [`Hidden::Deleted`] among them, deleted rows are returned too.
-    pub fn provider(&self, hidden: &[Hidden]) -> Arc<dyn TableProvider> {
-        Arc::new(ScanProvider::new(self.clone(), hidden))
+            return Ok(OpenTable::of_iceberg(path, table, &context));
+        }
+        let opened = FileTable::open_apart_from(IcebergTable::is_table, path, &[Arc::new(Parquet)], &context);
+        let (table, notices) = opened.map_err(external)?;
+        Ok(OpenTable::new(path, Arc::new(table), notices, &context))
     }
 
-    /// The same table, with its files declared to lie in `ranges`. A scan fails on a row that does not.
-    pub fn with_ranges(self, ranges: &DeclaredRanges) -> Result<Self> {
-        let table = self.table.with_ranges(ranges.bind(self.table.schema())?);
-        Ok(Self { table: table.map_err(|error| external(error.in_file(&self.path)))?, ..self })
+    /// Binds the Iceberg table whose metadata file a catalog names. `metadata` is that file's text, if it was sent.
+    pub fn open_listed(&self, location: &str, metadata: Option<&str>, storage: &Storage) -> Result<OpenTable> {
+        let context = self.context(storage);
+        let table = IcebergTable::from_catalog(location, metadata, Arc::new(Parquet), &context).map_err(external)?;
+        Ok(OpenTable::of_iceberg(location, table, &context))
     }
 
-    /// The hidden columns that this table offers. A real column of the same name takes a hidden one's place.
-    pub fn hidden(&self) -> Vec<Hidden> {
-        let is_free = |hidden: &Hidden| self.table.schema().column_with_name(hidden.name()).is_none();
-        self.table.hidden().iter().copied().filter(is_free).collect()
-    }
-
-    /// What the user should know about how the table was found, such as a stale version hint.
-    pub fn notices(&self) -> &[String] {
-        &self.notices
+    pub(crate) fn context(&self, storage: &Storage) -> Arc<Context> {
+        Arc::new(Context { storage: storage.clone(), ..Context::new(self.cache.clone()) })
     }
 }

@@ -14,8 +14,11 @@ mod ranges;
 mod repairs;
 mod scan;
 mod settings;
+mod table;
+mod unread_fields;
 
-pub use engine::{Engine, LimitedMemory, OpenTable};
-pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache, local_path};
+pub use engine::{Engine, LimitedMemory};
+pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use ranges::{DeclaredKey, DeclaredRanges};
 pub use scan::progress;
+pub use table::OpenTable;

@@ -36,7 +36,7 @@ impl Binder<'_> {
     pub(crate) fn column(&self, stored: &Fields, column: usize) -> Result<Binding> {
         let field = self.table.metadata.schemas.current().get(column);
         let field = field.ok_or_else(|| Error::internal(format!("the table has no column {column}")))?;
-        if let Some(kind) = field.unsupported() {
+        if let Some(kind) = field.unsupported().filter(|_| !self.table.passed_over.contains(&column)) {
             let name = field.name();
             return Err(Error::unsupported(format!("column '{name}' holds the type {kind}, which is not supported")));
         }
@@ -66,6 +66,10 @@ impl Binder<'_> {
 
     fn bind(&self, field: &Field, stored: &Fields, likely: usize, mapping: Mapping) -> Result<Binding> {
         let null = || Binding::Constant(new_null_array(field.data_type(), 1));
+        if !matches!(field.kind, Kind::Struct(_)) && field.unsupported().is_some() {
+            // Nothing reads it, but a field may be required.
+            return Ok(Binding::Constant(literal::stand_in(field.data_type())));
+        }
         if matches!(field.kind, Kind::Null) {
             return Ok(null());
         }

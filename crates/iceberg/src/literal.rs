@@ -6,7 +6,7 @@ use arrow::array::*;
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::compute::{CastOptions, cast_with_options, concat};
-use arrow::datatypes::Decimal128Type;
+use arrow::datatypes::{DataType, Decimal128Type};
 use nilas_scan::{Error, Result, Value};
 use serde_json::Value as Json;
 use uuid::Uuid;
@@ -145,4 +145,10 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
     let digit = |digit: u8| char::from(digit).to_digit(16);
     let (pairs, []) = text.as_bytes().as_chunks() else { return None };
     pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
+}
+
+/// One empty binary, list or map.
+pub(crate) fn stand_in(data_type: &DataType) -> ArrayRef {
+    let null = new_null_array(data_type, 1);
+    null.to_data().into_builder().nulls(None).build().map_or(null, arrow::array::make_array)
 }

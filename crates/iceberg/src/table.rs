@@ -20,12 +20,15 @@ pub struct IcebergTable {
 }
 
 /// What the scans of a table share with it.
+#[derive(Clone)]
 pub(crate) struct State {
     /// The path of the metadata file.
     pub(crate) file: String,
     pub(crate) metadata: Arc<Metadata>,
     pub(crate) paths: Arc<Paths>,
     pub(crate) parquet: Arc<dyn FileFormat>,
+    /// The columns in which a field of a type that nilas lacks reads as an empty value.
+    pub(crate) passed_over: Vec<usize>,
 }
 
 impl IcebergTable {
@@ -37,7 +40,7 @@ impl IcebergTable {
     /// Reads the table's metadata file and no more. Data and delete files will be read with `parquet`.
     pub fn open(path: &str, parquet: Arc<dyn FileFormat>, context: &Context) -> Result<IcebergTable> {
         let metadata::Found { file, metadata, paths, notice } = metadata::find(path, context)?;
-        let state = State { file, metadata, paths: Arc::new(paths), parquet };
+        let state = State { file, metadata, paths: Arc::new(paths), parquet, passed_over: Vec::new() };
         Ok(Self { state: Arc::new(state), notices: notice.into_iter().collect() })
     }
 
@@ -51,13 +54,42 @@ impl IcebergTable {
         context: &Context,
     ) -> Result<IcebergTable> {
         let (metadata, paths) = Metadata::from_catalog(metadata_location, metadata, context)?;
-        let state = State { file: metadata_location.to_owned(), metadata, paths: Arc::new(paths), parquet };
+        let state = State {
+            file: metadata_location.to_owned(),
+            metadata,
+            paths: Arc::new(paths),
+            parquet,
+            passed_over: Vec::new(),
+        };
         Ok(Self { state: Arc::new(state), notices: Vec::new() })
     }
 
     /// What the user should be told of how the table was found, such as that its version hint is stale.
     pub fn notices(&self) -> &[String] {
         &self.notices
+    }
+
+    /// The structs among its columns that cannot be read, because they hold a type that nilas lacks.
+    pub fn unreadable_columns(&self) -> impl Iterator<Item = usize> {
+        let fields = self.state.metadata.schemas.current().iter().enumerate();
+        let lacking = fields.filter(|(_, field)| field.data_type().is_nested() && field.unsupported().is_some());
+        lacking.map(|(column, _)| column).filter(|column| !self.state.passed_over.contains(column))
+    }
+
+    /// Whether the part of a column that the field names in `path` lead to holds only types that nilas reads.
+    pub fn can_read(&self, column: usize, path: &[&str]) -> bool {
+        let mut field = self.state.metadata.schemas.current().get(column);
+        for name in path {
+            let Some(metadata::Field { kind: metadata::Kind::Struct(fields), .. }) = field else { break };
+            field = fields.iter().find(|field| field.name() == *name);
+        }
+        field.is_some_and(|field| field.unsupported().is_none())
+    }
+
+    /// The same table, with empty values for the fields of these `columns` that cannot be read. No one may see them.
+    pub fn passing_over(&self, columns: &[usize]) -> IcebergTable {
+        let state = State { passed_over: [&self.state.passed_over, columns].concat(), ..State::clone(&self.state) };
+        Self { state: Arc::new(state), notices: Vec::new() }
     }
 
     /// The table as it was at `version`. It reads no file.
@@ -98,7 +130,7 @@ impl IcebergTable {
 impl State {
     pub(crate) fn at(&self, point: &Point) -> Result<Self> {
         let metadata = Arc::new(self.metadata.at(point).map_err(|error| error.in_file(&self.file))?);
-        Ok(Self { file: self.file.clone(), metadata, paths: self.paths.clone(), parquet: self.parquet.clone() })
+        Ok(Self { metadata, ..self.clone() })
     }
 
     pub(crate) fn manifest_list(&self, context: &Context) -> Result<Arc<ManifestList>> {

@@ -27,10 +27,12 @@ pub enum ErrorKind {
     Unsupported,
     /// A file breaks its format's rules.
     Damaged,
-    /// A file is missing, or cannot be read or written.
+    /// A file or a catalog is missing, or cannot be read or written.
     Io,
     /// The memory limit is reached.
     Memory,
+    /// A [guest](crate::Session::guest) may not do this.
+    Denied,
     /// A bug in nilas.
     Internal,
 }
@@ -63,6 +65,10 @@ impl Error {
 
     pub(crate) fn invalid(message: impl Display) -> Self {
         Self { kind: ErrorKind::Invalid, message: message.to_string() }
+    }
+
+    pub(crate) fn denied(message: impl Display) -> Self {
+        Self { kind: ErrorKind::Denied, message: message.to_string() }
     }
 
     pub(crate) fn unsupported(what: impl Display) -> Self {
@@ -122,7 +128,7 @@ impl Error {
         Self::invalid(format_args!("syntax error: {text}"))
     }
 
-    fn from_scan(error: &ScanError) -> Self {
+    pub(crate) fn from_scan(error: &ScanError) -> Self {
         let kind = match error.kind() {
             nilas_scan::ErrorKind::Invalid => ErrorKind::Invalid,
             nilas_scan::ErrorKind::Unsupported => ErrorKind::Unsupported,
@@ -130,6 +136,16 @@ impl Error {
             nilas_scan::ErrorKind::Io => ErrorKind::Io,
             nilas_scan::ErrorKind::Memory => ErrorKind::Memory,
             nilas_scan::ErrorKind::Internal => ErrorKind::Internal,
+        };
+        Self::new(kind, error)
+    }
+
+    pub(crate) fn from_catalog(error: nilas_catalog::Error) -> Self {
+        use nilas_catalog::ErrorKind::{Invalid, NotFound, Refused, Unavailable, Unsupported};
+        let kind = match error.kind() {
+            Invalid | NotFound => ErrorKind::Invalid,
+            Unsupported => ErrorKind::Unsupported,
+            Refused | Unavailable => ErrorKind::Io,
         };
         Self::new(kind, error)
     }
@@ -156,7 +172,7 @@ fn is_about_a_subquery(text: &str) -> bool {
     expression.is_some_and(|expression| kinds.iter().any(|kind| expression.starts_with(kind)))
 }
 
-/// Turns DataFusion's result into ours.
+/// Turns another crate's result into ours.
 pub(crate) trait Translate<T> {
     fn translate(self) -> Result<T>;
 }
@@ -164,6 +180,12 @@ pub(crate) trait Translate<T> {
 impl<T> Translate<T> for Result<T, DataFusionError> {
     fn translate(self) -> Result<T> {
         self.map_err(|error| Error::from_engine(&error))
+    }
+}
+
+impl<T> Translate<T> for nilas_catalog::Result<T> {
+    fn translate(self) -> Result<T> {
+        self.map_err(Error::from_catalog)
     }
 }
 

@@ -23,9 +23,13 @@
 
 mod bind;
 mod catalog;
+mod catalogs;
+mod description;
 mod error;
 mod explain;
+mod in_memory;
 mod memory;
+mod options;
 mod prepare;
 mod rows;
 mod session;
@@ -34,8 +38,10 @@ mod sql;
 
 /// The version of Arrow that results come in.
 pub use arrow;
+pub use catalog::{TableKind, TableNames};
+pub use description::Description;
 pub use error::{Error, ErrorKind, Result};
+pub use options::Options;
 pub use rows::{Rows, StatementKind};
-pub use session::{Session, TableNames};
-pub use settings::Options;
+pub use session::Session;
 pub use sql::script::{is_complete, split};

@@ -4,19 +4,22 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 
-use datafusion::datasource::{MemTable, ViewTable};
-use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::MemoryConsumer;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use crate::bind::{Action, Creation, Headers};
-use crate::catalog::{Catalog, Entry, anchored};
-use crate::error::{Error, Result, Translate, contain};
-use crate::prepare::{prepare, set_up_planner};
-use crate::rows::{Rows, StatementKind};
-use crate::settings::{Options, Settings};
+use crate::bind::Action;
+use crate::catalog::{CATALOG, Catalog, Clash, Entry, SCHEMA, TableKind, TableNames, anchored};
+use crate::catalogs::Place;
+use crate::description::Description;
+use crate::error::{Error, Result, contain};
+use crate::in_memory;
+use crate::options::{Options, properties};
+use crate::prepare::{Planner, apart};
+use crate::rows::Rows;
+use crate::settings::Settings;
 
 /// Tables, views and settings, and the statements that use them.
 ///
@@ -28,46 +31,97 @@ pub struct Session {
     latest: Mutex<Option<Weak<dyn ExecutionPlan>>>,
 }
 
-/// The names in one table or view.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct TableNames {
-    /// Its own name.
-    pub name: String,
-    /// Its columns, as they were when it was registered or created.
-    pub columns: Vec<String>,
-}
-
 impl Session {
-    /// A session without tables.
+    /// A session without tables of its own. No catalog is contacted before a statement names it.
     pub fn new(options: Options) -> Result<Self> {
-        let catalog = Arc::new(Catalog::new(options.engine()));
-        let settings = Settings::new(&options, &catalog)?;
-        set_up_planner(&catalog, &settings.state)?;
-        Ok(Self { catalog, settings: Mutex::new(settings), latest: Mutex::default() })
+        let catalog = Arc::new(options.catalog_of_session()?);
+        let session = Self::of(Settings::new(&options, &catalog)?, catalog);
+        session.begin_statement().0.warm_up()?;
+        Ok(session)
+    }
+
+    fn of(settings: Settings, catalog: Arc<Catalog>) -> Self {
+        Self { catalog, settings: Mutex::new(settings), latest: Mutex::default() }
+    }
+
+    /// A session for someone who may use this one's tables and catalogs and nothing else, such as a server's client.
+    ///
+    /// It shares the cache and the memory limit. Its views, its `USE` and its settings are its own, and start as
+    /// this session's are now. Its SQL cannot name a path or URL, or change a setting that bears on memory or files.
+    /// Only if it is `writable` can it create and drop shared tables. Refusals are of the kind
+    /// [`ErrorKind::Denied`](crate::ErrorKind::Denied).
+    pub fn guest(&self, writable: bool) -> Self {
+        let catalog = Arc::new(self.catalog.for_guest(writable));
+        let settings = self.settings.lock().clone();
+        Self::of(settings.for_guest(&catalog), catalog)
     }
 
     /// Gives `name` to the table at `path`, in place of whatever had that name.
     ///
-    /// The path is an Iceberg folder or metadata file, or a Parquet file, folder or glob. Its schema is read now,
+    /// The path or URL is an Iceberg folder or metadata file, or a data file, folder or glob. Its schema is read now,
     /// and each statement sees the table as it stands when the statement starts. A relative path starts at the
     /// working folder as it is now.
     pub async fn register(&self, name: &str, path: &str) -> Result<()> {
-        if name.is_empty() {
-            return Err(Error::invalid("a table's name cannot be empty"));
+        self.register_with(name, path, std::iter::empty::<(String, String)>()).await
+    }
+
+    /// As [`register`](Self::register), with properties for its store that win over [`Options::storage`].
+    pub async fn register_with(
+        &self,
+        name: &str,
+        path: &str,
+        storage: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<()> {
+        self.check_name(name)?;
+        let (path, storage) = (anchored(path)?, self.catalog.storage.with_properties(&properties(storage)));
+        let (is_local, catalog) = (!nilas_store::is_remote(&path), self.catalog.clone());
+        let open = move || {
+            let registered = catalog.open(&path, &storage)?.provider(&[]);
+            Ok(Entry::Path { path, storage, ranges: None, registered })
+        };
+        let entry = if is_local { contain(open)?? } else { apart(open).await? };
+        self.catalog.insert(name.to_owned(), entry, Clash::Replace)
+    }
+
+    /// Gives `name` to rows in memory, in place of whatever had that name.
+    ///
+    /// They are not copied, and do not count against the memory limit.
+    pub fn register_batches(&self, name: &str, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<()> {
+        self.check_name(name)?;
+        self.catalog.insert(name.to_owned(), in_memory::given(schema, batches)?, Clash::Replace)
+    }
+
+    fn check_name(&self, name: &str) -> Result<()> {
+        match name {
+            _ if self.catalog.is_guest() => Err(Error::denied("a guest cannot register a table")),
+            "" => Err(Error::invalid("a table's name cannot be empty")),
+            _ => Ok(()),
         }
-        let path = anchored(path)?;
-        let registered = contain(|| self.catalog.open(&path).map(|table| table.provider(&[])))??;
-        self.catalog.entries.write().insert(name.to_owned(), Entry::Path { path, ranges: None, registered });
-        Ok(())
+    }
+
+    /// Forgets the table or view of exactly this name, and says whether it did. No file is touched.
+    pub fn unregister(&self, name: &str) -> bool {
+        self.catalog.remove(name).unwrap_or(false)
     }
 
     /// Starts one statement. Use [`split`](crate::split) for a script of several.
     ///
     /// A panic in the engine comes back as an [`ErrorKind::Internal`](crate::ErrorKind::Internal) error.
     pub async fn sql(&self, statement: &str) -> Result<Rows> {
+        self.sql_with(statement, &[]).await
+    }
+
+    /// Starts one statement with values for its parameters, which are written `$1`, `$2` and so on, or each as `?`.
+    ///
+    /// Each array holds one value. Whatever it holds, it stays a value: it never becomes a name, a path or SQL.
+    pub async fn sql_with(&self, statement: &str, parameters: &[ArrayRef]) -> Result<Rows> {
         // Boxed, so that callers' futures stay small and their types shallow.
-        AssertUnwindSafe(self.run(statement).boxed()).catch_unwind().await.map_err(Error::from_panic)?
+        AssertUnwindSafe(self.run(statement, parameters).boxed()).catch_unwind().await.map_err(Error::from_panic)?
+    }
+
+    /// The columns that a statement would return and the parameters that it takes. Nothing is run or changed.
+    pub async fn describe(&self, statement: &str) -> Result<Description> {
+        self.begin_statement().0.describe(statement).await
     }
 
     /// How much of its input the latest statement has scanned, from 0 to 1, while it runs and if it scans any.
@@ -78,13 +132,37 @@ impl Session {
         nilas_exec::progress(&*plan)
     }
 
-    /// The session's tables and views in order of name, for completion. Reads no file.
+    /// The session's own tables and views in order of name, for completion. Reads no file.
     pub fn tables(&self) -> Vec<TableNames> {
-        let tables = self.catalog.schemas().into_iter().map(|(name, schema)| {
-            let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
-            TableNames { name, columns }
-        });
-        tables.collect()
+        self.catalog.tables()
+    }
+
+    /// The names of the catalogs, in order. The session's own tables are in the schema `public` of the catalog `nilas`.
+    pub fn catalogs(&self) -> Result<Vec<String>> {
+        self.catalog.catalogs.names()
+    }
+
+    /// The catalog and the schema, which may be empty, in which a table's bare name is looked for.
+    ///
+    /// The session's own tables are found from anywhere.
+    pub fn current_schema(&self) -> Result<(String, String)> {
+        let chosen = self.settings.lock().place.clone();
+        let Place { catalog, namespace } = chosen.map_or_else(|| self.catalog.catalogs.first_place(), Ok)?;
+        let is_own = catalog == CATALOG && namespace.is_empty();
+        Ok((catalog, if is_own { SCHEMA.to_owned() } else { namespace.join(".") }))
+    }
+
+    /// The schemas of the catalog of exactly this name, if there is one. A nested one has dots between its levels.
+    pub async fn schemas(&self, catalog: &str) -> Result<Vec<String>> {
+        let (names, catalog) = (self.catalog.clone(), catalog.to_owned());
+        Ok(apart(move || names.schemas_in(&catalog)).await?.iter().map(|levels| levels.join(".")).collect())
+    }
+
+    /// The tables and views in one of the [`schemas`](Self::schemas) of a catalog, in order of name.
+    pub async fn table_list(&self, catalog: &str, schema: &str) -> Result<Vec<(String, TableKind)>> {
+        let place = Place { catalog: catalog.to_owned(), namespace: schema.split('.').map(str::to_owned).collect() };
+        let names = self.catalog.clone();
+        apart(move || names.tables_in(&place)).await
     }
 
     /// What the user should know since the last call, such as a stale version hint. Each notice is given once.
@@ -92,9 +170,14 @@ impl Session {
         self.catalog.take_notices()
     }
 
-    async fn run(&self, sql: &str) -> Result<Rows> {
-        let Settings { state, task, .. } = self.settings.lock().begin_statement();
-        let action = prepare(sql, Arc::clone(&self.catalog), state).await?;
+    fn begin_statement(&self) -> (Planner, Arc<datafusion::execution::TaskContext>) {
+        let Settings { state, task, place, .. } = self.settings.lock().begin_statement();
+        (Planner { catalog: self.catalog.clone(), state, place }, task)
+    }
+
+    async fn run(&self, sql: &str, parameters: &[ArrayRef]) -> Result<Rows> {
+        let (planner, task) = self.begin_statement();
+        let action = planner.prepare(sql, parameters).await?;
         if let Action::Query(plan, ..) | Action::CreateTable(_, plan) = &action {
             *self.latest.lock() = Some(Arc::downgrade(plan));
         }
@@ -102,59 +185,23 @@ impl Session {
             Action::Query(plan, kind, headers) => return Rows::start(kind, plan, task, &headers),
             Action::Set(change) => {
                 let mut current = self.settings.lock();
-                *current = current.changed(change)?;
+                *current = current.changed(change, self.catalog.is_guest())?;
             }
+            Action::Use(place) => self.settings.lock().place = Some(place),
             Action::CreateTable(creation, plan) => {
-                if self.may_create(&creation)? {
-                    let entry = collect(plan, task).await?;
-                    self.catalog.entries.write().insert(creation.name, entry);
+                if self.catalog.may_create(&creation.name, creation.clash)? {
+                    self.catalog.insert(creation.name, in_memory::collect(plan, task).await?, creation.clash)?;
                 }
             }
-            Action::Register(creation, mut entry) => {
-                if let Entry::Path { path, .. } = &mut entry {
-                    *path = anchored(path)?;
-                }
-                if self.may_create(&creation)? {
-                    self.catalog.entries.write().insert(creation.name, entry);
-                }
-            }
-            Action::CreateView(creation, plan) => {
-                if self.may_create(&creation)? {
-                    let declared = Arc::new(ViewTable::new(plan, Some(sql.to_owned())));
-                    self.catalog.entries.write().insert(creation.name, Entry::View { sql: sql.to_owned(), declared });
-                }
-            }
-            Action::Drop(names) => self.catalog.entries.write().retain(|name, _| !names.contains(name)),
+            Action::Register(creation, entry) => self.catalog.insert(creation.name, entry, creation.clash)?,
+            Action::Drop(names) => names.iter().try_for_each(|name| self.catalog.remove(name).map(drop))?,
         }
         Ok(Rows::none())
     }
-
-    fn may_create(&self, Creation { name, or_replace, if_not_exists }: &Creation) -> Result<bool> {
-        match self.catalog.entries.read().contains_key(name) {
-            true if *if_not_exists => Ok(false),
-            true if !or_replace => Err(Error::invalid(format_args!("'{name}' already exists"))),
-            _ => Ok(true),
-        }
-    }
-}
-
-/// Runs `plan` into an in-memory table.
-async fn collect(plan: Arc<dyn ExecutionPlan>, task: Arc<TaskContext>) -> Result<Entry> {
-    let reserved = MemoryConsumer::new("CREATE TABLE").register(task.memory_pool());
-    let mut rows = Rows::start(StatementKind::Query, plan, task, &Headers::default())?;
-    let mut batches = Vec::new();
-    while let Some(batch) = rows.next_batch().await? {
-        reserved.try_grow(batch.get_array_memory_size()).translate()?;
-        batches.push(batch);
-    }
-    // A caller who gave up during the last step gets the chance to drop the statement before it takes effect.
-    tokio::task::yield_now().await;
-    let table = MemTable::try_new(rows.schema(), vec![batches]).translate()?;
-    Ok(Entry::Memory { rows: Arc::new(table), _reserved: Arc::new(reserved) })
 }
 
 impl fmt::Debug for Session {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Session").field("tables", &self.catalog.entries.read().keys()).finish_non_exhaustive()
+        out.debug_struct("Session").field("tables", &self.catalog.names()).finish_non_exhaustive()
     }
 }

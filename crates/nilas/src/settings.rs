@@ -1,19 +1,19 @@
-//! A session's options, and the DataFusion state that they and `SET` produce.
+//! The DataFusion state that a session's options and `SET` produce.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
 use datafusion::catalog::{CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, TaskContext};
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, SetVariable, Statement};
 use datafusion::prelude::{SessionConfig, SessionContext};
-use nilas_exec::{Engine, MetadataCache};
 
 use crate::catalog::{CATALOG, Catalog, SCHEMA};
+use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
 use crate::memory::Pool;
+use crate::options::Options;
 
 /// The default time zone, as an offset: that needs no look-up in the zone database.
 pub(crate) const UTC: &str = "+00:00";
@@ -27,9 +27,6 @@ const MAX_THREADS: usize = 4096;
 /// Operators allocate for a whole batch before they see a row, outside the memory limit.
 const MAX_BATCH_ROWS: usize = 1 << 20;
 
-/// The cache of metadata is not counted against the memory limit, so it takes at most one part in so many on top.
-const CACHE_SHARE: usize = 4;
-
 /// Settings that the binder or the memory limit relies on, by the start of their names.
 const FIXED: [&str; 6] = [
     "datafusion.catalog.",
@@ -40,46 +37,20 @@ const FIXED: [&str; 6] = [
     "datafusion.sql_parser.recursion_limit",
 ];
 
+/// The settings that a guest may change, by the start of their names. Many others size buffers or name folders.
+const FOR_GUESTS: [&str; 5] =
+    ["nilas.", "datafusion.explain.", "datafusion.sql_parser.default_null_ordering", PARTITIONS, TIME_ZONE];
+
 /// Each sort sets memory aside for its merge. This leaves at least three quarters of the limit for rows.
 const MERGE_SHARE: usize = 4;
-
-/// How a [`Session`](crate::Session) uses the machine.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    threads: Option<NonZeroUsize>,
-    memory_limit: Option<usize>,
-}
-
-impl Options {
-    /// Into how many parallel tasks a statement is cut, at most 4,096. The default is the number of cores.
-    #[must_use]
-    pub fn threads(mut self, threads: NonZeroUsize) -> Self {
-        self.threads = Some(threads);
-        self
-    }
-
-    /// The bytes that running statements and in-memory tables may hold together. The default is no limit.
-    ///
-    /// Sorts and aggregates spill to the temporary folder; what cannot spill fails with
-    /// [`ErrorKind::Memory`](crate::ErrorKind::Memory). The cache of metadata comes on top, and shrinks from 256 MiB
-    /// to a quarter of the limit if that is less.
-    #[must_use]
-    pub fn memory_limit(mut self, bytes: usize) -> Self {
-        self.memory_limit = Some(bytes);
-        self
-    }
-
-    pub(crate) fn engine(&self) -> Engine {
-        let share = self.memory_limit.map_or(usize::MAX, |limit| limit / CACHE_SHARE);
-        Engine::with_cache_size(share.min(MetadataCache::DEFAULT_BYTES))
-    }
-}
 
 /// What a statement plans and runs with. Both halves are shared, as each holds a copy of every function.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) state: Arc<SessionState>,
     pub(crate) task: Arc<TaskContext>,
+    /// What `USE` chose.
+    pub(crate) place: Option<Place>,
     /// The most partitions that `SET` may ask for.
     threads: usize,
 }
@@ -110,18 +81,20 @@ impl Settings {
             config.set_extension(Arc::new(nilas_exec::LimitedMemory));
         }
 
-        let schemas = MemoryCatalogProvider::new();
-        schemas.register_schema(SCHEMA, Arc::clone(catalog) as _).translate()?;
-        let catalogs = MemoryCatalogProviderList::new();
-        catalogs.register_catalog(CATALOG.to_owned(), Arc::new(schemas));
-        let builder = catalog.engine.session(config).with_catalog_list(Arc::new(catalogs));
+        let builder = catalog.engine.session(config).with_catalog_list(listing_of(catalog));
         let state = builder.with_runtime_env(runtime.build_arc().translate()?).build();
         // Functions such as now() learn the time zone only from a SET.
-        Self::of(state, threads).changed(set_time_zone(UTC))
+        Self { task: state.task_ctx(), state: Arc::new(state), place: None, threads }.changed(set_time_zone(UTC), false)
     }
 
-    fn of(state: SessionState, threads: usize) -> Self {
-        Self { task: state.task_ctx(), state: Arc::new(state), threads }
+    fn with_state(&self, state: SessionState) -> Self {
+        Self { task: state.task_ctx(), state: Arc::new(state), ..self.clone() }
+    }
+
+    /// A copy whose `information_schema` shows the guest's `catalog`.
+    pub(crate) fn for_guest(&self, catalog: &Arc<Catalog>) -> Self {
+        let builder = SessionStateBuilder::new_from_existing(SessionState::clone(&self.state));
+        self.with_state(builder.with_catalog_list(listing_of(catalog)).build())
     }
 
     /// The settings for a statement that starts now. Copies the state only while another statement is planning.
@@ -131,7 +104,7 @@ impl Settings {
     }
 
     /// These settings after a `SET` or `RESET`.
-    pub(crate) fn changed(&self, change: Statement) -> Result<Self> {
+    pub(crate) fn changed(&self, change: Statement, by_guest: bool) -> Result<Self> {
         let change = match change {
             Statement::ResetVariable(reset) if reset.variable == TIME_ZONE => set_time_zone(UTC),
             // DataFusion would take the number of cores.
@@ -152,6 +125,9 @@ impl Settings {
         if FIXED.iter().any(|fixed| name.starts_with(fixed)) {
             return Err(Error::unsupported(format_args!("changing {name}")));
         }
+        if by_guest && !FOR_GUESTS.iter().any(|allowed| name.starts_with(allowed)) {
+            return Err(Error::denied(format_args!("a client cannot change {name}")));
+        }
         let context = SessionContext::new_with_state(SessionState::clone(&self.state));
         let applied = futures::FutureExt::now_or_never(context.execute_logical_plan(LogicalPlan::Statement(change)));
         applied.ok_or_else(|| Error::internal("a setting did not take effect at once"))?.translate()?;
@@ -162,12 +138,22 @@ impl Settings {
         if state.config().batch_size() > MAX_BATCH_ROWS {
             return Err(Error::invalid(format_args!("datafusion.execution.batch_size is at most {MAX_BATCH_ROWS}")));
         }
-        Ok(Self::of(state, threads))
+        Ok(self.with_state(state))
     }
 
     fn set_all_threads(&self) -> Statement {
         Statement::SetVariable(SetVariable { variable: PARTITIONS.to_owned(), value: self.threads.to_string() })
     }
+}
+
+/// What `information_schema` lists: the session's own tables, so that no query of it loads a whole catalog.
+fn listing_of(catalog: &Arc<Catalog>) -> Arc<dyn CatalogProviderList> {
+    let schemas = MemoryCatalogProvider::new();
+    // This kind of provider takes any schema.
+    let _ = schemas.register_schema(SCHEMA, Arc::clone(catalog) as _);
+    let catalogs = MemoryCatalogProviderList::new();
+    catalogs.register_catalog(CATALOG.to_owned(), Arc::new(schemas));
+    Arc::new(catalogs)
 }
 
 fn set_time_zone(zone: &str) -> Statement {

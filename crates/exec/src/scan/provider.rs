@@ -45,6 +45,17 @@ impl ScanProvider {
         Self { estimate: Some(rows), ..self.clone() }
     }
 
+    pub(crate) fn table(&self) -> &OpenTable {
+        &self.table
+    }
+
+    /// The same scan of another reading of its table, which has the same columns.
+    pub(crate) fn of_same_files(&self, table: Arc<nilas_iceberg::IcebergTable>) -> Self {
+        let mut other = self.clone();
+        (other.table.table, other.table.iceberg) = (table.clone(), Some(table));
+        other
+    }
+
     /// Whether both are one binding of one table, with the same hidden columns.
     pub(crate) fn reads_same_rows(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.table.table, &other.table.table) && self.hidden == other.hidden
@@ -79,7 +90,7 @@ impl ScanProvider {
             switches: switches(session.config_options()),
             batch_rows: session.config().batch_size().max(1),
             memory: Arc::new(SessionPool(session.runtime_env().memory_pool.clone())),
-            ..Context::new(self.table.cache.clone())
+            ..self.table.context()
         })
     }
 }

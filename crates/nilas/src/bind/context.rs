@@ -15,12 +15,14 @@ use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, Ta
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use futures::FutureExt;
 
+use super::Parameters;
 use super::types::{Timestamps, ToUuid};
 
 pub(super) const INFORMATION_SCHEMA: &str = "information_schema";
 
 pub(super) struct Context<'a> {
     pub(super) state: &'a SessionState,
+    pub(super) parameters: Parameters,
 }
 
 impl ContextProvider for Context<'_> {
@@ -55,7 +57,8 @@ impl ContextProvider for Context<'_> {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        self.state.scalar_functions().get(name).cloned().or_else(|| Some(Arc::new(ToUuid::named(name)?.into())))
+        let own = || ToUuid::named(name).map(ScalarUDF::from).or_else(|| Some(self.parameters.function(name)?.into()));
+        self.state.scalar_functions().get(name).cloned().or_else(|| own().map(Arc::new))
     }
 
     fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {

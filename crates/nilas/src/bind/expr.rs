@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::sql::sqlparser::ast::{
     DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident, ObjectNamePart, Query, Value,
-    VisitMut, VisitorMut,
+    ValueWithSpan, VisitMut, VisitorMut,
 };
 
 use super::query::{empty_body, query_of};
@@ -156,6 +156,9 @@ impl<'w> Walk<'w, '_> {
                 let aggregates = self.binder.check_call(call)?;
                 self.aggregate = self.aggregate.or(aggregates.then_some(self.level));
             }
+            Expr::Value(ValueWithSpan { value: Value::Placeholder(name), .. }) => {
+                self.expr = Some(self.binder.context.parameters.bind(name)?);
+            }
             Expr::Collate { .. } => return Err(Error::unsupported("COLLATE")),
             Expr::Cast { array: true, .. } => return Err(Error::unsupported("CAST(... AS type ARRAY)")),
             _ => {}
@@ -205,6 +208,7 @@ impl VisitorMut for Walk<'_, '_> {
         match self.expr.take() {
             Some(bound) => *expr = bound,
             None => {
+                self.binder.type_parameters(expr, self.aliases);
                 flow(self.binder.type_literals(expr, self.aliases))?;
                 self.binder.type_timestamp(expr, self.aliases);
                 ToUuid::bind(expr);

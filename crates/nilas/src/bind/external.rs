@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::parser::Parser;
 use nilas_exec::{DeclaredKey, DeclaredRanges};
 
 use super::{Action, Binder, names};
-use crate::catalog::Entry;
+use crate::catalog::{Entry, anchored};
 use crate::error::{Error, Result, Translate};
 use crate::sql::{Tokens, refuse};
 
@@ -39,8 +39,9 @@ impl Binder<'_> {
                 return Err(Error::invalid(format_args!("the option '{name}' is given twice")));
             }
         }
-        let path = create.locations.concat();
-        let mut table = self.catalog.open(&path)?;
+        self.check_path(&create.locations.concat())?;
+        let (path, storage) = (anchored(&create.locations.concat())?, self.catalog.storage.clone());
+        let mut table = self.catalog.open(&path, &storage)?;
         let ranges = match (keys, splits) {
             (None, None) => None,
             (Some(keys), Some(splits)) => Some(Arc::new(self.ranges(&keys, &splits, &table.provider(&[]).schema())?)),
@@ -49,7 +50,7 @@ impl Binder<'_> {
         if let Some(ranges) = &ranges {
             table = table.with_ranges(ranges).translate()?;
         }
-        Ok(Action::Register(creation, Entry::Path { path, ranges, registered: table.provider(&[]) }))
+        Ok(Action::Register(creation, Entry::Path { path, storage, ranges, registered: table.provider(&[]) }))
     }
 
     fn ranges(&self, keys: &str, splits: &str, schema: &Schema) -> Result<DeclaredRanges> {

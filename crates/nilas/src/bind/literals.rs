@@ -16,7 +16,7 @@ use super::{Binder, times};
 use crate::error::{Error, Result};
 
 /// Functions that bring all their arguments to one type.
-const UNIFYING: [&str; 6] = ["coalesce", "greatest", "ifnull", "least", "nullif", "nvl"];
+pub(super) const UNIFYING: [&str; 6] = ["coalesce", "greatest", "ifnull", "least", "nullif", "nvl"];
 
 /// The digits of the greatest unsigned integer.
 const UNSIGNED_DIGITS: u64 = 20;

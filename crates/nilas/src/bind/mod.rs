@@ -12,15 +12,20 @@ mod fields;
 mod from;
 mod literals;
 mod names;
+mod namespaces;
+mod parameters;
 mod query;
 mod scope;
 mod select;
+mod show;
 mod statement;
 mod tables;
 mod times;
 mod types;
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
@@ -29,19 +34,44 @@ use datafusion::sql::sqlparser::ast::{Query, Statement};
 use nilas_exec::OpenTable;
 
 use self::context::Context;
+use self::namespaces::Listed;
+pub(crate) use self::parameters::Parameters;
 use self::query::WithQuery;
 use self::scope::{Relation, Scope};
 pub(crate) use self::select::Headers;
-pub(crate) use self::statement::{Action, Creation};
+pub(crate) use self::statement::{Action, analyzed_schema};
 use crate::catalog::Catalog;
-use crate::error::{Result, Translate};
+use crate::catalogs::Place;
+use crate::error::{Error, Result, Translate};
 use crate::sql::{Tokens, limits};
 
-/// Parses and binds one statement.
-pub(crate) fn statement(tokens: Tokens, catalog: &Catalog, state: &SessionState) -> Result<Action> {
+/// A statement, and what it is bound with.
+pub(crate) struct Request {
+    pub(crate) tokens: Tokens,
+    pub(crate) parameters: Parameters,
+    /// What `USE` chose.
+    pub(crate) place: Option<Place>,
+    /// Whether this thread may wait for a catalog or a store.
+    pub(crate) patient: bool,
+}
+
+pub(crate) struct Bound {
+    pub(crate) action: Action,
+    pub(crate) parameters: Parameters,
+}
+
+/// Parses and binds one statement. Gives `None` if that takes a wait which the request does not allow.
+pub(crate) fn statement(request: Request, catalog: &Catalog, state: &SessionState) -> Result<Option<Bound>> {
+    let Request { tokens, parameters, place, patient } = request;
     let mut binder = Binder {
         catalog,
-        context: Context { state },
+        context: Context { state, parameters },
+        text: tokens.text.clone(),
+        place,
+        by_guest: catalog.is_guest(),
+        patient,
+        gave_up: Cell::new(false),
+        listed: HashMap::new(),
         placeholders: PlannerContext::new(),
         relations: Vec::new(),
         scopes: Vec::new(),
@@ -53,13 +83,27 @@ pub(crate) fn statement(tokens: Tokens, catalog: &Catalog, state: &SessionState)
         doublings: 0,
         size: 0,
     };
-    binder.statement(tokens.parse()?)
+    let action = binder.statement(tokens.parse()?);
+    if binder.gave_up.get() {
+        return Ok(None);
+    }
+    Ok(Some(Bound { action: action?, parameters: binder.context.parameters }))
 }
 
 /// The state of binding one statement. Methods that bind a part of it return that part's depth.
 struct Binder<'a> {
     catalog: &'a Catalog,
     context: Context<'a>,
+    /// The statement, as a view keeps it.
+    text: Arc<str>,
+    /// Where names of few parts are looked for, if not where the session started.
+    place: Option<Place>,
+    /// Whether a guest wrote the text that is being bound. A view that it reads may be its host's.
+    by_guest: bool,
+    patient: bool,
+    gave_up: Cell<bool>,
+    /// What each catalog said of each name, so that the whole statement sees one snapshot of a table.
+    listed: HashMap<(Place, String), Option<Listed>>,
     /// The plan of each relation, under its placeholder's name.
     placeholders: PlannerContext,
     relations: Vec<Relation>,
@@ -88,6 +132,20 @@ struct Planned {
 }
 
 impl<'a> Binder<'a> {
+    /// Comes before whatever may wait for the network. An error here ends the binding, which then starts again.
+    fn may_wait(&self) -> Result<()> {
+        self.gave_up.set(!self.patient);
+        if self.patient { Ok(()) } else { Err(Error::internal("a wait on a thread that must not block")) }
+    }
+
+    /// Comes before any use of a path or URL that SQL names.
+    fn check_path(&self, path: &str) -> Result<()> {
+        if self.by_guest {
+            return Err(Error::denied("a client cannot name a path or URL, only the tables that the server was given"));
+        }
+        if nilas_store::is_remote(path) { self.may_wait() } else { Ok(()) }
+    }
+
     fn planner(&self) -> SqlToRel<'_, Context<'a>> {
         SqlToRel::new(&self.context)
     }

@@ -102,6 +102,7 @@ impl Binder<'_> {
             body => (self.set_expr(body)?.max(self.order_result(query)?), Vec::new()),
         };
         let limit_depth = self.expr(&mut query.limit_clause)?;
+        self.context.parameters.type_counts(&query.limit_clause);
         if !names.is_empty() {
             let whole = Box::new(std::mem::replace(query, *query_of(Box::new(empty_body()))));
             self.replace_renamed(&mut query.body, whole, &names)?;

@@ -14,14 +14,18 @@ use datafusion::sql::sqlparser::ast::{
 use super::Binder;
 use super::names::{self, quoted};
 use super::tables::Stored;
+use crate::catalogs::MAX_LEVELS;
 use crate::error::{Error, Result};
+
+/// The most that can stand before a column: a catalog, the levels of a namespace, and a table.
+const MAX_QUALIFIERS: usize = MAX_LEVELS + 2;
 
 /// One item of a `FROM` clause.
 pub(super) struct Relation {
     /// The qualifier of each of its columns.
     pub(super) name: String,
     /// The catalog and schema that may stand before the name.
-    pub(super) prefix: &'static [&'static str],
+    pub(super) prefix: Vec<String>,
     /// Its own columns, then the hidden ones that are in use.
     pub(super) schema: DFSchemaRef,
     /// Its own columns.
@@ -79,7 +83,7 @@ impl Binder<'_> {
         let columns =
             fields.map(|(at, field)| Column { name: field.name().as_str().into(), origins: vec![(index, at)] });
         let columns = columns.collect();
-        self.relations.push(Relation { name, prefix: &[], schema, columns, stored: None });
+        self.relations.push(Relation { name, prefix: Vec::new(), schema, columns, stored: None });
         self.placeholders.insert_cte(placeholder(index), plan);
         index
     }
@@ -124,8 +128,7 @@ impl Binder<'_> {
     pub(super) fn resolve(&mut self, written: &[Ident]) -> Result<(Column, usize)> {
         let mut nearest_miss = None;
         for level in (0..self.scopes.len()).rev() {
-            // A catalog, a schema and a table are the most that can stand before a column.
-            for qualifiers in (1..written.len().min(4)).rev() {
+            for qualifiers in (1..written.len().min(MAX_QUALIFIERS + 1)).rev() {
                 let name = &written[qualifiers];
                 let Some(relation) = self.find_relation(&written[..qualifiers], &self.scopes[level].relations)? else {
                     continue;

@@ -5,16 +5,19 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::DFSchema;
 use datafusion::common::display::{PlanType, ToStringifiedPlan};
+use datafusion::datasource::ViewTable;
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{self, DdlStatement, DescribeTable, LogicalPlan};
 use datafusion::sql::parser::{ExplainStatement, Statement as Parsed};
 use datafusion::sql::sqlparser::ast::{
     CreateTable, CreateTableOptions, CreateView, DescribeAlias, Ident, ObjectName, ObjectType, Query, Set,
-    ShowStatementOptions, Statement,
+    ShowStatementOptions, Statement, Use,
 };
 
 use super::tables::session_name;
 use super::{Binder, Headers, names};
-use crate::catalog::Entry;
+use crate::catalog::{Clash, Entry};
+use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
 use crate::rows::StatementKind;
 use crate::sql::{self, refuse};
@@ -24,7 +27,7 @@ pub(crate) enum Action<Plan = LogicalPlan> {
     Query(Plan, StatementKind, Headers),
     Set(logical_expr::Statement),
     CreateTable(Creation, Plan),
-    CreateView(Creation, LogicalPlan),
+    Use(Place),
     Register(Creation, Entry),
     Drop(Vec<String>),
 }
@@ -32,8 +35,7 @@ pub(crate) enum Action<Plan = LogicalPlan> {
 /// The name of a new table or view, spelled as an existing one's if it means that one.
 pub(crate) struct Creation {
     pub(crate) name: String,
-    pub(crate) or_replace: bool,
-    pub(crate) if_not_exists: bool,
+    pub(crate) clash: Clash,
 }
 
 impl Binder<'_> {
@@ -91,6 +93,13 @@ impl Binder<'_> {
                 refuse::any([(cascade, "CASCADE"), (purge, "PURGE")])?;
                 self.drop_names(kind, &names, if_exists)
             }
+            Statement::Use(Use::Object(name)) => Ok(Action::Use(self.find_place(&names::parts(&name)?)?)),
+            Statement::ShowCatalogs { history: false, show_options, .. } => self.show_catalogs(show_options),
+            Statement::ShowSchemas { history: false, show_options, .. }
+            | Statement::ShowDatabases { history: false, show_options, .. } => self.show_schemas(show_options),
+            Statement::ShowTables { history: false, external: false, show_options, .. } => {
+                self.show_tables(show_options)
+            }
             Statement::Set(Set::SetTimeZone { local: false, value }) => {
                 let variable = vec![Ident::new("timezone")].into();
                 let set = Set::SingleAssignment { scope: None, hivevar: false, variable, values: vec![value] };
@@ -105,7 +114,6 @@ impl Binder<'_> {
             }
             Statement::Set(Set::SingleAssignment { .. })
             | Statement::ShowVariable { .. }
-            | Statement::ShowTables { .. }
             | Statement::ShowFunctions { .. } => self.stock(Parsed::Statement(Box::new(statement))),
             other => Err(Error::unsupported(first_words(&other))),
         }
@@ -125,21 +133,23 @@ impl Binder<'_> {
     }
 
     fn describe_query(&mut self, query: Box<Query>) -> Result<Action> {
-        let plan = self.plan_query(query)?.plan;
-        // Only type coercion settles the types of a UNION's columns.
-        let plan =
-            self.context.state.analyzer().execute_and_check(plan, self.context.state.config_options(), |_, _| {});
-        let schema = Arc::clone(plan.translate()?.schema().inner());
+        let schema = analyzed_schema(self.plan_query(query)?.plan, self.context.state)?;
         describe(self.headers.restore(&schema).unwrap_or(schema))
     }
 
     pub(super) fn creation(&self, name: &ObjectName, or_replace: bool, if_not_exists: bool) -> Result<Creation> {
         let written = session_name(name)?;
         let name = self.find_entry(&written)?.map_or(written.value, |(name, _)| name);
-        Ok(Creation { name, or_replace, if_not_exists })
+        let clash = match (if_not_exists, or_replace) {
+            (true, _) => Clash::Keep,
+            (false, true) => Clash::Replace,
+            (false, false) => Clash::Fail,
+        };
+        Ok(Creation { name, clash })
     }
 
     fn create_table(&mut self, mut create: CreateTable) -> Result<Action> {
+        self.catalog.check_writable("cannot create a table")?;
         refuse::constraints(&create)?;
         let creation = self.creation(&create.name, create.or_replace, create.if_not_exists)?;
         // Every table is in memory, and ends with the session.
@@ -165,8 +175,13 @@ impl Binder<'_> {
         let options = view.options != CreateTableOptions::None || view.to.is_some() || !view.cluster_by.is_empty();
         refuse::any([(view.materialized, "CREATE MATERIALIZED VIEW"), (typed || options, "an option in CREATE VIEW")])?;
         let creation = self.creation(&view.name, view.or_replace || view.or_alter, view.if_not_exists)?;
-        let plan = self.plan_view(&creation.name, view)?.plan;
-        Ok(Action::CreateView(creation, plan))
+        refuse::any([(!self.context.parameters.is_empty(), "a parameter in CREATE VIEW")])?;
+        let sql = self.text.to_string();
+        let declared = Arc::new(ViewTable::new(self.plan_view(&creation.name, view)?.plan, Some(sql.clone())));
+        Ok(Action::Register(
+            creation,
+            Entry::View { sql, place: self.place.clone(), by_guest: self.by_guest, declared },
+        ))
     }
 
     fn drop_names(&self, kind: ObjectType, written: &[ObjectName], if_exists: bool) -> Result<Action> {
@@ -177,13 +192,19 @@ impl Binder<'_> {
                     let kind = kind.to_string().to_lowercase();
                     return Err(Error::invalid(format_args!("'{name}' is not a {kind}")));
                 }
-                Some((name, _)) => dropped.push(name),
+                Some((name, entry)) => dropped.push(self.catalog.check_removable(&name, &entry).map(|()| name)?),
                 None if if_exists => {}
                 None => return Err(self.unknown_table(name)),
             }
         }
         Ok(Action::Drop(dropped))
     }
+}
+
+/// The columns of a plan, whose types only coercion settles if it has a `UNION`.
+pub(crate) fn analyzed_schema(plan: LogicalPlan, state: &SessionState) -> Result<SchemaRef> {
+    let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| {}).translate()?;
+    Ok(Arc::clone(plan.schema().inner()))
 }
 
 fn explains_no_query() -> Error {

@@ -1,4 +1,4 @@
-//! Plans a table that is named in `FROM`: a path, a `WITH` query, a view, or a table of the session.
+//! Plans a table that is named in `FROM`: a path, a `WITH` query, a view, or a table of the session or a catalog.
 
 use std::sync::Arc;
 
@@ -10,9 +10,11 @@ use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{CreateView, Ident, ObjectName, Statement, TableAlias};
-use nilas_exec::{DeclaredRanges, Hidden, OpenTable};
+use nilas_exec::{Hidden, OpenTable};
+use nilas_store::Storage;
 
 use super::context::INFORMATION_SCHEMA;
+use super::namespaces::{Listed, is_own};
 use super::scope::placeholder;
 use super::{Binder, Planned, names};
 use crate::catalog::{CATALOG, Entry, SCHEMA};
@@ -31,7 +33,7 @@ pub(super) struct Stored {
 /// What a name in `FROM` turned out to be. The plan qualifies its columns by `name`.
 struct Found {
     name: String,
-    prefix: &'static [&'static str],
+    prefix: Vec<String>,
     planned: Planned,
     table: Option<OpenTable>,
 }
@@ -45,7 +47,7 @@ impl Binder<'_> {
             None => self.add_relation(name.clone(), planned.plan),
         };
         let relation = &mut self.relations[index];
-        relation.prefix = if alias.is_some() { &[] } else { prefix };
+        relation.prefix = if alias.is_some() { Vec::new() } else { prefix };
         relation.stored = table.map(|table| Stored { table, name, alias, hidden: Vec::new() });
         Ok((index, planned.depth))
     }
@@ -71,10 +73,11 @@ impl Binder<'_> {
         let parts = names::parts(written)?;
         if let [name] = parts.as_slice() {
             if name.quote_style == Some('\'') {
-                return self.open(name.value.clone(), &name.value, None, &[]);
+                let table = self.open_path(&name.value)?;
+                return self.found(nilas_store::redact(&name.value).to_string(), Vec::new(), table);
             }
             if let Some((name, planned)) = self.use_with_query(name)? {
-                return Ok(Found { name, prefix: &[], planned, table: None });
+                return Ok(Found { name, prefix: Vec::new(), planned, table: None });
             }
         }
         if let [.., schema, name] = parts.as_slice()
@@ -84,52 +87,86 @@ impl Binder<'_> {
             let source = self.context.get_table_source(TableReference::partial(INFORMATION_SCHEMA, name.as_str()));
             let plan = LogicalPlanBuilder::scan(TableReference::bare(name.as_str()), source.translate()?, None);
             let planned = Planned { plan: plan.and_then(LogicalPlanBuilder::build).translate()?, depth: 0 };
-            return Ok(Found { name, prefix: &[CATALOG, INFORMATION_SCHEMA], planned, table: None });
+            return Ok(Found {
+                name,
+                prefix: [CATALOG, INFORMATION_SCHEMA].map(str::to_owned).into(),
+                planned,
+                table: None,
+            });
         }
-        let Some((name, entry)) = self.find_entry(&session_name(written)?)? else {
-            return Err(self.unknown_table(written));
+        let Some((name, before)) = parts.split_last().filter(|(name, _)| name.quote_style != Some('\'')) else {
+            return Err(Error::invalid(format_args!("{written} cannot name a table: a path stands alone")));
         };
-        let prefix = &[CATALOG, SCHEMA];
+        if is_own(before)
+            && let Some((name, entry)) = self.find_entry(name)?
+        {
+            return self.own_table(name, entry);
+        }
+        match self.find_listed(before, name)? {
+            Some(Listed { place, name, table }) => {
+                self.found(name, [vec![place.catalog], place.namespace].concat(), table)
+            }
+            None => Err(self.unlisted(before, name)?.unwrap_or_else(|| self.unknown_table(written))),
+        }
+    }
+
+    fn own_table(&mut self, name: String, entry: Entry) -> Result<Found> {
+        let prefix = [CATALOG, SCHEMA].map(str::to_owned).into();
         let planned = match entry {
-            Entry::Path { path, ranges, .. } => return self.open(name, &path, ranges.as_deref(), prefix),
+            Entry::Path { path, storage, ranges, .. } => {
+                let table = self.open(&path, &storage)?;
+                let table = ranges.iter().try_fold(table, |table, ranges| table.with_ranges(ranges)).translate()?;
+                return self.found(name, prefix, table);
+            }
             Entry::Memory { rows, .. } => Planned { plan: scan(&name, rows, self.context.options())?, depth: 0 },
-            Entry::View { sql, .. } => self.expand_view(&name, &sql)?,
+            Entry::View { sql, place, by_guest, .. } => {
+                let around =
+                    (std::mem::replace(&mut self.place, place), std::mem::replace(&mut self.by_guest, by_guest));
+                let planned = self.expand_view(&name, &sql);
+                (self.place, self.by_guest) = around;
+                planned?
+            }
         };
         Ok(Found { name, prefix, planned, table: None })
     }
 
     /// The session's table or view that `written` means, with its stored name.
     pub(super) fn find_entry(&self, written: &Ident) -> Result<Option<(String, Entry)>> {
-        let entries = self.catalog.entries.read();
-        let found = names::find(written, entries.iter().map(|entry| (entry.0.as_str(), entry)))?;
-        Ok(found.map(|(name, entry)| (name.clone(), entry.clone())))
+        self.catalog.entries(self.by_guest, |entries| {
+            let found = names::find(written, entries.iter().map(|entry| (entry.0.as_str(), entry)))?;
+            Ok(found.map(|(name, entry)| (name.clone(), entry.clone())))
+        })
     }
 
     pub(super) fn unknown_table(&self, written: &ObjectName) -> Error {
         let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str()));
         let written = parts.collect::<Vec<_>>().join(".");
         if written.contains('/') || written.ends_with(".parquet") {
+            let written = nilas_store::redact(&written);
             return Error::invalid(format_args!("no table named '{written}'; a path goes in single quotes"));
         }
-        names::unknown("table", &written, self.catalog.entries.read().keys().map(String::as_str))
+        names::unknown("table", &written, self.catalog.names().iter().map(String::as_str))
     }
 
-    fn open(
-        &mut self,
-        name: String,
-        path: &str,
-        ranges: Option<&DeclaredRanges>,
-        prefix: &'static [&'static str],
-    ) -> Result<Found> {
-        let table = match self.opened.get(path) {
-            Some(table) => table.clone(),
-            None => self.catalog.open(path)?,
-        };
+    /// The table at a path that SQL names.
+    pub(super) fn open_path(&mut self, path: &str) -> Result<OpenTable> {
+        self.check_path(path)?;
+        self.open(path, &self.catalog.storage)
+    }
+
+    fn open(&mut self, path: &str, storage: &Storage) -> Result<OpenTable> {
+        if let Some(table) = self.opened.get(path) {
+            return Ok(table.clone());
+        }
+        if nilas_store::is_remote(path) {
+            self.may_wait()?;
+        }
+        let table = self.catalog.open(path, storage)?;
         self.opened.insert(path.to_owned(), table.clone());
-        let table = match ranges {
-            Some(ranges) => table.with_ranges(ranges).translate()?,
-            None => table,
-        };
+        Ok(table)
+    }
+
+    fn found(&self, name: String, prefix: Vec<String>, table: OpenTable) -> Result<Found> {
         let planned = Planned { plan: scan(&name, table.provider(&[]), self.context.options())?, depth: 0 };
         Ok(Found { name, prefix, planned, table: Some(table) })
     }
@@ -164,11 +201,9 @@ impl Binder<'_> {
 pub(super) fn session_name(written: &ObjectName) -> Result<Ident> {
     let mut parts = names::parts(written)?;
     let name = parts.pop().filter(|name| name.quote_style != Some('\''));
-    let ours =
-        parts.len() <= 2 && parts.iter().rev().zip([SCHEMA, CATALOG]).all(|(part, own)| names::matches(part, own));
-    name.filter(|_| ours).ok_or_else(|| {
+    name.filter(|_| is_own(&parts)).ok_or_else(|| {
         Error::invalid(format_args!(
-            "{written} cannot name a table: the only schema is {SCHEMA}, and only FROM takes a path, in single quotes"
+            "{written} cannot name a table here: only the schema {SCHEMA} can be changed, and only FROM takes a path"
         ))
     })
 }

@@ -2,9 +2,12 @@
 
 mod dialect;
 pub(crate) mod limits;
+mod placeholders;
 pub(crate) mod refuse;
 pub(crate) mod script;
 mod tokens;
+
+use std::sync::Arc;
 
 use datafusion::error::DataFusionError;
 use datafusion::sql::parser::{DFParserBuilder, Statement};
@@ -19,9 +22,12 @@ const LIST_RECURSION: usize = 8;
 
 /// One statement's tokens, which are within the limits that tokens can show.
 pub(crate) struct Tokens {
+    pub(crate) text: Arc<str>,
     tokens: Vec<TokenWithSpan>,
     /// Whether the statement, views aside, is so small that any thread's stack can plan it.
     pub(crate) small: bool,
+    /// How many values it takes.
+    pub(crate) parameters: usize,
     /// The words of time travel are also names, so they count only if the statement does not parse.
     time_travel: Option<Error>,
 }
@@ -29,13 +35,14 @@ pub(crate) struct Tokens {
 impl Tokens {
     pub(crate) fn read(sql: &str) -> Result<Self> {
         limits::check_length(sql)?;
-        let (tokens, ended) = tokens::tokenize(sql);
+        let (mut tokens, ended) = tokens::tokenize(sql);
         ended.map_err(Error::syntax)?;
+        let parameters = placeholders::number(&mut tokens)?;
         let words: Vec<&Token> = tokens.iter().map(|token| &token.token).filter(|t| !tokens::is_blank(t)).collect();
         let small = limits::check_tokens(&words)?;
         refuse::writes(&words)?;
         let time_travel = refuse::time_travel(&words);
-        Ok(Self { tokens, small, time_travel })
+        Ok(Self { text: sql.into(), tokens, small, parameters, time_travel })
     }
 
     /// Parses nothing but items with commas between them, as the value of an option holds them.

@@ -261,6 +261,24 @@ fn a_column_of_a_type_we_lack_is_refused_when_asked_for() {
 }
 
 #[test]
+fn the_other_fields_of_a_struct_with_such_a_type_can_be_read() {
+    let payload = json!({"id": 4, "name": "payload", "required": true, "type": "variant"});
+    let inner = json!({"type": "struct", "fields": [field(3, "a", "long"), payload]});
+    let outer = json!({"type": "struct", "fields": [field(2, "inner", inner), field(5, "b", "string")]});
+    let mut table = Table::new(3, &[field(1, "s", outer), field(6, "n", "long")]);
+    let payload = json!({"metadata": "010000", "value": "0c2a"});
+    table.append(json!({"s": [{"inner": {"a": 7, "payload": payload}, "b": "x"}, null], "n": [1, 2]}));
+    let db = table.db();
+    db.check("SELECT s.inner.a, s.b FROM t", ["7|x", "NULL|NULL"]);
+    db.check("SELECT n FROM t WHERE s.b = 'x'", [1]);
+    db.check("SELECT max(u.s.inner.a) FROM (SELECT * FROM t) u JOIN t ON t.s.b = u.s.b GROUP BY t.n", [7]);
+    for part in ["s", "s.inner", "s.b, s.inner.payload", "s.b, s"] {
+        db.fails(&format!("SELECT {part} FROM t"), &["variant", "'s'"]);
+    }
+    db.fails("SELECT s.b FROM t WHERE s.inner.payload IS NULL", &["variant", "'s'"]);
+}
+
+#[test]
 fn a_later_format_version_is_refused() {
     table(2).db_with(|metadata| metadata["format-version"] = json!(9)).fails("SELECT * FROM t", &["version", "9"]);
 }

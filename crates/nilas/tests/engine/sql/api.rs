@@ -116,3 +116,18 @@ fn under_a_memory_limit_sorts_and_joins_spill_and_the_rest_fails_clearly() {
     sql.fails("CREATE TABLE big AS FROM range(2000000)", Memory, "memory limit");
     sql.gives("SELECT count(*) AS n FROM range(1000) a JOIN range(1000) b USING (value)", "n 1000");
 }
+
+#[test]
+fn batches_can_be_registered_and_forgotten() {
+    use nilas::arrow::array::{ArrayRef, Int32Array, RecordBatch};
+    let numbers: ArrayRef = std::sync::Arc::new(Int32Array::from_iter_values(0..200_000));
+    let batch = |names: &[&str]| RecordBatch::try_from_iter(names.iter().map(|name| (name, numbers.clone()))).unwrap();
+    let sql = Sql::new("");
+    sql.session.register_batches("t", batch(&["n"]).schema(), vec![batch(&["n"]), batch(&["n"])]).unwrap();
+    sql.rows("SELECT count(*), sum(n) FROM t", "400000|39999800000");
+    let refusal =
+        |schema: RecordBatch, rows| sql.session.register_batches("t", schema.schema(), vec![rows]).unwrap_err();
+    assert!(refusal(batch(&["n", "n"]), batch(&["n", "n"])).to_string().contains("two columns are named 'n'"));
+    assert!(refusal(batch(&["n"]), batch(&["n", "m"])).to_string().contains("does not fit"));
+    assert_eq!([sql.session.unregister("t"), sql.session.unregister("t")], [true, false]);
+}

@@ -1,11 +1,14 @@
 //! The SQL layer and the public API: names, paths, hidden columns, literals, refusals and limits.
 
 mod api;
+mod catalogs;
+mod guests;
 mod hidden;
 mod limits;
 mod literals;
 mod names;
 mod operators;
+mod parameters;
 mod paths;
 mod pruning;
 mod refusals;
@@ -14,7 +17,9 @@ mod subqueries;
 mod times;
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
+use nilas::arrow::array::ArrayRef;
 use nilas::arrow::util::display::{ArrayFormatter, FormatOptions};
 use nilas::{Error, ErrorKind, Options, Session};
 use tokio::runtime::Runtime;
@@ -27,7 +32,7 @@ const A_AND_B: &str = "
 /// A session and a runtime with Tokio's default stacks, as a library caller has them.
 struct Sql {
     session: Session,
-    runtime: Runtime,
+    runtime: Arc<Runtime>,
 }
 
 impl Sql {
@@ -36,11 +41,15 @@ impl Sql {
     }
 
     fn with(options: Options, setup: &str) -> Self {
-        let session = Session::new(options.threads(NonZeroUsize::new(2).unwrap())).unwrap();
-        let sql =
-            Self { session, runtime: tokio::runtime::Builder::new_multi_thread().worker_threads(2).build().unwrap() };
+        let session = Session::new(options.configured_catalogs(false).threads(NonZeroUsize::new(2).unwrap())).unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).build().unwrap();
+        let sql = Self { session, runtime: Arc::new(runtime) };
         sql.script(setup);
         sql
+    }
+
+    fn guest(&self, writable: bool) -> Self {
+        Self { session: self.session.guest(writable), runtime: self.runtime.clone() }
     }
 
     fn register(&self, name: &str, path: &str) -> Result<(), Error> {
@@ -56,8 +65,12 @@ impl Sql {
 
     /// The header, then the rows, with `|` between values.
     fn run(&self, sql: &str) -> Result<Vec<String>, Error> {
+        self.run_with(sql, &[])
+    }
+
+    fn run_with(&self, sql: &str, parameters: &[ArrayRef]) -> Result<Vec<String>, Error> {
         self.runtime.block_on(async {
-            let mut rows = self.session.sql(sql).await?;
+            let mut rows = self.session.sql_with(sql, parameters).await?;
             let schema = rows.schema();
             let mut lines =
                 vec![schema.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>().join("|")];

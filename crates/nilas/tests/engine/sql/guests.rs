@@ -1,0 +1,80 @@
+//! What a guest session shares with its host, and what it is refused.
+
+use nilas::ErrorKind::{Denied, Invalid};
+
+use super::Sql;
+
+const ORDERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/orders");
+
+fn host() -> Sql {
+    let host =
+        Sql::new(&format!("CREATE TABLE t AS SELECT 1 AS n; CREATE VIEW v AS SELECT count(*) FROM '{ORDERS}', t"));
+    host.register("orders", ORDERS).unwrap();
+    host
+}
+
+#[test]
+fn a_guest_reads_its_hosts_tables_and_views_but_no_path() {
+    let host = host();
+    let guest = host.guest(true);
+    assert_eq!(guest.lines("SELECT count(*) FROM orders")[1], host.lines("FROM v")[1]);
+    assert_eq!(guest.lines("FROM v"), host.lines("FROM v"));
+    for statement in [
+        format!("FROM '{ORDERS}'"),
+        format!("FROM v, '{ORDERS}'"),
+        format!("DESCRIBE '{ORDERS}'"),
+        format!("EXPLAIN SELECT (SELECT count(*) FROM '{ORDERS}')"),
+        format!("CREATE VIEW w AS FROM '{ORDERS}'"),
+        format!("CREATE TABLE w AS FROM '{ORDERS}'"),
+        format!("CREATE EXTERNAL TABLE w STORED AS PARQUET LOCATION '{ORDERS}'"),
+        "FROM '/no/such/file.parquet'".to_owned(),
+    ] {
+        guest.fails(&statement, Denied, "cannot name a path or URL");
+    }
+    assert_eq!(guest.register("w", ORDERS).unwrap_err().kind(), Denied);
+}
+
+#[test]
+fn only_a_writable_guest_changes_shared_tables() {
+    let host = host();
+    let (reader, writer) = (host.guest(false), host.guest(true));
+    for guest in [&reader, &reader.guest(true)] {
+        guest.fails("CREATE TABLE u AS SELECT 2", Denied, "read-only");
+        guest.fails("DROP TABLE t", Denied, "read-only");
+        guest.fails("CREATE OR REPLACE VIEW t AS SELECT 2", Denied, "read-only");
+        assert!(!guest.session.unregister("t"));
+    }
+    writer.script("CREATE TABLE u AS SELECT 2; DROP TABLE t");
+    reader.rows("FROM u", "2");
+    host.fails("FROM t", Invalid, "no table named 't'");
+    for statement in ["DROP TABLE orders", "DROP VIEW v", "CREATE OR REPLACE TABLE orders AS SELECT 1"] {
+        writer.fails(statement, Denied, "the server was given it");
+    }
+}
+
+#[test]
+fn views_and_settings_are_a_guests_own() {
+    let host = host();
+    let (one, other) = (host.guest(false), host.guest(false));
+    one.script(
+        "CREATE VIEW mine AS SELECT n + 1 FROM t; SET TIME ZONE 'Asia/Tokyo'; SET nilas.runtime_filters = false",
+    );
+    one.rows("FROM mine", "2");
+    one.rows("SELECT count(*) FROM information_schema.tables WHERE table_name = 'mine'", "1");
+    for session in [&host, &other] {
+        session.fails("FROM mine", Invalid, "no table named 'mine'");
+        session.rows("SELECT count(*) FROM information_schema.tables WHERE table_name = 'mine'", "0");
+        session.rows("SHOW timezone", "datafusion.execution.time_zone|+00:00");
+        session.rows("SHOW nilas.runtime_filters", "nilas.runtime_filters|true");
+    }
+    for setting in ["datafusion.runtime.temp_directory = 'x'", "datafusion.execution.batch_size = 1000000"] {
+        one.fails(&format!("SET {setting}"), Denied, "a client cannot change");
+    }
+    // A guest's plans keep our operators and repairs.
+    assert_eq!(
+        other.lines("EXPLAIN SELECT sum(cents) FROM orders"),
+        host.lines("EXPLAIN SELECT sum(cents) FROM orders")
+    );
+    (1..100).for_each(|number| one.script(&format!("CREATE VIEW v{number} AS SELECT 1")));
+    one.fails("CREATE VIEW more AS SELECT 1", Invalid, "at most 100 views");
+}
