@@ -198,7 +198,8 @@ impl Transport {
         let _permit = self.permits.acquire().await;
         let silent = |_| Failure::new(Nature::Silence, format_args!("the server was silent for {silence:?}"));
         let mut sent = self.client.request(request.method().clone(), request.uri().to_string());
-        if !request.body().is_empty() {
+        // `is_empty` has the wrong sign for an upload.
+        if request.body().content_length() > 0 {
             sent = sent.body(reqwest::Body::wrap(request.body().clone()));
         }
         let sending = Duration::from_secs_f64(request.body().content_length() as f64 / SLOWEST_UPLOAD);
