@@ -8,6 +8,7 @@ mod faults;
 mod rest;
 mod server;
 mod sql;
+mod vended;
 
 use std::sync::Arc;
 
