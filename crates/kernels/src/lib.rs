@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod arithmetic;
+mod codes;
 mod groups;
 mod hash;
 mod isa;
@@ -19,6 +20,7 @@ mod select;
 mod views;
 
 pub use arithmetic::{floor_to, narrow_decimals};
+pub use codes::{Code, largest_code, match_codes};
 pub use groups::{GroupCounts, GroupShortcuts, Grouper, StringIds, bounds};
 pub use hash::{HashBuffer, NULL_HASH, Seed};
 pub use isa::Isa;

@@ -94,7 +94,7 @@ impl RowMask {
         &self.words
     }
 
-    /// The words, for a kernel that only clears bits.
+    /// The words, for a kernel that sets no bit past the length.
     pub(crate) fn words_mut(&mut self) -> &mut [u64] {
         &mut self.words
     }
