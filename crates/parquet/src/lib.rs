@@ -11,7 +11,6 @@ mod input;
 mod metadata;
 mod nested;
 mod page;
-mod struct_nulls;
 mod thrift;
 mod write;
 

@@ -21,8 +21,8 @@ use parquet::schema::types::ColumnDescPtr;
 
 use crate::encoding::{self, BIT_PACKED, PLAIN, RLE, cut_short, split_prefixed};
 use crate::file::ParquetFile;
+use crate::guarded;
 use crate::page::{Header, Kind, Pages};
-use crate::{guarded, struct_nulls};
 
 /// Where our own error waits while the Arrow reader turns it into text.
 type Failure = Arc<OnceLock<Error>>;
@@ -74,7 +74,7 @@ impl NestedColumn {
             let batch =
                 self.reader.as_mut().and_then(Iterator::next).transpose()?.filter(|batch| batch.num_rows() != 0);
             let batch = batch.ok_or_else(|| Error::damaged("its pages hold fewer rows than their row group"))?;
-            self.batches.push_back((self.next_row, struct_nulls::push_down(batch.column(0).clone())?));
+            self.batches.push_back((self.next_row, nilas_scan::push_down_nulls(batch.column(0).clone())?));
             self.next_row += batch.num_rows();
         }
         let mut pieces = Vec::new();

@@ -4,14 +4,15 @@
 //! the test fails on some entry, only the entries that wanted rows use are tested, so a value that
 //! no such row holds raises no error. Nothing here knows how a format stores its codes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
-use arrow::array::{ArrayRef, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use nilas_kernels::{CodeTest, RowMask};
+use parking_lot::Mutex;
 
-use crate::{Error, Result};
+use crate::{Error, Predicate, Result};
 
 /// The rows of an array of stored values that pass a filter.
 type Test<'a> = &'a dyn Fn(ArrayRef) -> Result<RowMask>;
@@ -25,14 +26,41 @@ pub struct Passing<'a> {
     pub none: bool,
 }
 
+/// Every entry's verdict, how many pass, and the code of one that does. `None` if the test failed on some entry.
+type Walk = Arc<OnceLock<Option<(RowMask, usize, u32)>>>;
+
+/// The walks over one file's dictionaries, for the row groups that share a dictionary and the threads that scan them.
+///
+/// A walk is kept for as long as its predicate and its dictionary last, and is found by their addresses.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Walks(Arc<Mutex<Vec<KeptWalk>>>);
+
+type KeptWalk = (Weak<dyn Predicate>, Weak<dyn Array>, Walk);
+
+impl Walks {
+    /// Verdicts of `predicate` that use these walks, and add to them.
+    pub(crate) fn verdicts(&self, predicate: &Arc<dyn Predicate>) -> Verdicts {
+        Verdicts { shared: Some((self.clone(), Arc::downgrade(predicate))), ..Verdicts::default() }
+    }
+
+    fn of(&self, predicate: &Weak<dyn Predicate>, dictionary: &ArrayRef) -> Walk {
+        let (mut walks, dictionary) = (self.0.lock(), Arc::downgrade(dictionary));
+        walks.retain(|(predicate, dictionary, _)| predicate.strong_count() != 0 && dictionary.strong_count() != 0);
+        if let Some((.., walk)) = walks.iter().find(|kept| kept.0.ptr_eq(predicate) && kept.1.ptr_eq(&dictionary)) {
+            return walk.clone();
+        }
+        let walk = Walk::default();
+        walks.push((predicate.clone(), dictionary, walk.clone()));
+        walk
+    }
+}
+
 /// What one filter has learnt about the dictionary that it saw last.
 #[derive(Debug, Default)]
 pub struct Verdicts {
     dictionary: Option<ArrayRef>,
-    /// Every entry's verdict and how many pass, once the dictionary has been walked.
-    whole: Option<(RowMask, usize, u32)>,
-    /// Whether the walk failed on some entry.
-    walk_failed: bool,
+    whole: Walk,
+    shared: Option<(Walks, Weak<dyn Predicate>)>,
     /// The verdicts so far, while entries are tested as codes use them.
     partial: Vec<Option<bool>>,
     null_passes: Option<bool>,
@@ -45,18 +73,18 @@ impl Verdicts {
     /// `codes` is about how many codes into it are still to be matched.
     pub fn passing(&mut self, dictionary: &ArrayRef, codes: usize, test: Test) -> Option<Passing<'_>> {
         self.follow(dictionary);
-        if self.whole.is_none() && !self.walk_failed && dictionary.len() <= codes {
+        let walk = || {
             self.tested += dictionary.len();
-            self.whole = test(dictionary.clone()).ok().map(|table| {
+            test(dictionary.clone()).ok().map(|table| {
                 let (count, mut only) = (table.count(), 0);
                 if count == 1 {
                     table.bits().for_each_set(|code| only = code as u32);
                 }
                 (table, count, only)
-            });
-            self.walk_failed = self.whole.is_none();
-        }
-        let (table, count, only) = self.whole.as_ref()?;
+            })
+        };
+        let whole = if dictionary.len() <= codes { self.whole.get_or_init(walk) } else { self.whole.get()? };
+        let (table, count, only) = whole.as_ref()?;
         Some(Passing {
             codes: if *count == 1 { CodeTest::Equal(*only) } else { CodeTest::Table(table) },
             none: *count == 0,
@@ -108,8 +136,9 @@ impl Verdicts {
     /// Forgets the verdicts if they are on another dictionary.
     fn follow(&mut self, dictionary: &ArrayRef) {
         if !self.dictionary.as_ref().is_some_and(|known| Arc::ptr_eq(known, dictionary)) {
-            let (null_passes, tested) = (self.null_passes, self.tested);
-            *self = Self { dictionary: Some(dictionary.clone()), null_passes, tested, ..Self::default() };
+            self.whole = self.shared.as_ref().map_or_else(Walk::default, |(walks, own)| walks.of(own, dictionary));
+            self.dictionary = Some(dictionary.clone());
+            self.partial.clear();
         }
     }
 }

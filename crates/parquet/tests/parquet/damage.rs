@@ -11,7 +11,8 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
-use crate::masks::{columns, properties};
+use crate::masks::properties;
+use crate::suite::columns;
 use crate::support::{open, open_in, read_all, write};
 
 /// A file of 300 rows, whose dictionary page, at offset 4, holds "a", "b" and "c".

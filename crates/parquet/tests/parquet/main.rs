@@ -4,5 +4,7 @@
 
 mod damage;
 mod masks;
+#[path = "../../../scan/tests/suite/mod.rs"]
+mod suite;
 mod support;
 mod writing;

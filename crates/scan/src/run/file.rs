@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::StringViewArray;
 
 use super::Scan;
+use crate::dictionary::Walks;
 use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Result, RowIds, Summary, Value};
 
 /// Where a column's values come from.
@@ -23,6 +24,7 @@ pub(super) struct OpenFile {
     /// The position in the file of each row group's first row.
     first_rows: Vec<u64>,
     deletes: OnceLock<Result<Deletes>>,
+    pub(super) walks: Walks,
 }
 
 impl OpenFile {
@@ -58,7 +60,7 @@ impl OpenFile {
             .iter()
             .scan(0, |next, &rows| Some(std::mem::replace(next, *next + rows as u64)))
             .collect();
-        Ok(Self { task, reader, inputs, first_rows, deletes: OnceLock::new() })
+        Ok(Self { task, reader, inputs, first_rows, deletes: OnceLock::new(), walks: Walks::default() })
     }
 
     /// The input of a column that the scan returns or filters on.

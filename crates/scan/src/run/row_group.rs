@@ -96,7 +96,7 @@ impl RowGroupScan {
             match context.on(Switch::StatisticsPruning).then(|| prune::by_statistics(file, *group, filter)) {
                 Some(Outcome::None) => return false,
                 Some(Outcome::All) => context.count(Counter::FiltersProven, 1),
-                _ => self.stages.push(Stage::filter(filter, first_slot + index, counter)),
+                _ => self.stages.push(Stage::filter(filter, file, first_slot + index, counter)),
             }
         }
         true
@@ -147,7 +147,8 @@ impl RowGroupScan {
         if applied.as_ref().is_err_and(|error| error.kind() == ErrorKind::Invalid) {
             // One test of a column may guard another column's test, which guards a second of the first.
             self.stages.retain(|stage| !stage.is_querys_own());
-            self.stages.extend(scan.unmerged.iter().map(|filter| Stage::filter(filter, 0, Counter::Filtered)));
+            let file = &self.columns.file;
+            self.stages.extend(scan.unmerged.iter().map(|filter| Stage::filter(filter, file, 0, Counter::Filtered)));
             applied = apply_stages(&mut self.stages, &mut self.columns, costs, start, &mut mask);
         }
         applied?;

@@ -9,7 +9,7 @@ use nilas_kernels::RowMask;
 use super::columns::Columns;
 use super::conjunction::apply_all;
 use super::costs::Costs;
-use super::file::Input;
+use super::file::{Input, OpenFile};
 use super::prune::{PageIndex, intersection};
 use crate::{Adapter, Binding, ColumnFilter, Counter, ErrorKind, Filter, Outcome, Result, Switch, Verdicts};
 
@@ -41,9 +41,9 @@ enum StageTest {
 }
 
 impl Stage {
-    pub(super) fn filter(filter: &Filter, slot: usize, counter: Counter) -> Self {
+    pub(super) fn filter(filter: &Filter, file: &OpenFile, slot: usize, counter: Counter) -> Self {
         Self {
-            test: StageTest::Filter(filter.clone(), Box::default()),
+            test: StageTest::Filter(filter.clone(), Box::new(file.walks.verdicts(&filter.predicate))),
             slot,
             counter,
             seen: 0,
