@@ -7,6 +7,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use crate::output::Format;
+use crate::serve::Serve;
 use crate::setup::Setup;
 
 /// SQL on Apache Iceberg tables, and on Parquet, Vortex, CSV and JSON files.
@@ -39,11 +40,16 @@ pub(crate) struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Subcommand {}
+pub(crate) enum Subcommand {
+    /// Serve tables to JDBC and ADBC clients, through Arrow Flight SQL
+    Serve(Box<Serve>),
+}
 
 impl Subcommand {
     fn setup(&self) -> &Setup {
-        match *self {}
+        match self {
+            Self::Serve(serve) => &serve.setup,
+        }
     }
 }
 

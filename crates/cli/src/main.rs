@@ -8,6 +8,7 @@ mod output;
 mod progress;
 mod run;
 mod script;
+mod serve;
 mod setup;
 mod shell;
 
@@ -15,7 +16,7 @@ use std::io::{self, IsTerminal, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Subcommand};
 use crate::run::{Failure, Runner};
 
 #[global_allocator]
@@ -40,7 +41,9 @@ fn main() -> ExitCode {
 
 fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(subcommand) = &arguments.subcommand {
-        match *subcommand {}
+        return match subcommand {
+            Subcommand::Serve(serve) => serve.run(),
+        };
     }
     arguments.setup.with_session(arguments.setup.options(), |session, runtime| {
         let mut runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
