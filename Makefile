@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: demo build test lint interop fixtures bench toolchain python spark
+.PHONY: demo build test lint interop fixtures bench bench-jdbc soak toolchain python spark
 
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
@@ -57,6 +57,18 @@ bench: toolchain python
 	cargo bench --workspace --bench deletes --bench hashing
 	@bench/setup >/dev/null
 	"$(CACHE)/venv-bench/bin/python" bench/race.py --nilas "$(TARGET)/release/nilas" $(RACE)
+
+# The dictionary queries through the JDBC driver, against the command line.
+bench-jdbc: toolchain python
+	cargo build --release --workspace
+	@scripts/venv dev requirements-dev.txt >/dev/null
+	"$(DEV)/python" bench/jdbc.py --nilas "$(TARGET)/release/nilas"
+
+# 32 clients of the server for five minutes: every answer is checked, and its memory must stay flat.
+soak: toolchain python
+	cargo build --release --workspace
+	@scripts/venv dev requirements-dev.txt >/dev/null
+	"$(DEV)/python" bench/soak.py --nilas "$(TARGET)/release/nilas"
 
 toolchain:
 	@scripts/install-missing rust

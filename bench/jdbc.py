@@ -1,0 +1,73 @@
+"""What the `dictionary` queries cost through the JDBC driver, against the same binary's command line.
+
+The two take turns. In a round, each runs a query three times and the best of the last two counts; the table gives the
+median of the rounds. The command line is timed by `--timer`, so without its start. The Java program and the server
+keep running, after a few untimed runs of every query. Both must give the same rows.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import engines
+import workloads
+from engines import Result
+from measure import REPEAT, same_rows
+from serving import Server, java
+
+ALLOWANCE_MS = 20
+
+
+def through_jdbc(timer: subprocess.Popen[str], sql: str, repeat: int) -> Result:
+    """Has the Java program run `sql`."""
+    assert timer.stdin and timer.stdout
+    seconds, rows = [], list[engines.Row]()
+    for _ in range(repeat):
+        print(sql, file=timer.stdin, flush=True)
+        nanoseconds, count = map(int, timer.stdout.readline().split())
+        rows = [tuple(timer.stdout.readline().rstrip("\n").split("\t")) for _ in range(count)]
+        seconds.append(nanoseconds / 1e9)
+    return Result(rows, seconds)
+
+
+def main() -> int:
+    """Prints a table, and fails if an answer differs or a query is over the allowance."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nilas", default="nilas", help="the binary (default: the one on PATH)")
+    parser.add_argument("--data", type=Path, default=cache / "nilas/bench-data", help="where data is made and kept")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--warm-up", type=int, default=5, help="untimed runs of each query through JDBC")
+    options = parser.parse_args()
+    queries = workloads.dictionary(options.data / f"seed-{workloads.SEED}" / "dictionary", 1)
+    passed = True
+    with (
+        Server(options.nilas, "-t", f"t={queries[0].table}", "--threads", engines.THREADS) as server,
+        subprocess.Popen(
+            java(Path(__file__).with_name("JdbcTimer.java"), server.port),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as timer,
+    ):
+        firsts = [through_jdbc(timer, query.sql, max(options.warm_up, 1)).seconds[0] for query in queries]
+        print("| Query | Rows | Command line, ms | JDBC, ms | More, ms | JDBC's first run, ms |")
+        print("|---|--:|--:|--:|--:|--:|")
+        for query, first in zip(queries, firsts, strict=True):
+            job = engines.Job(query.table, query.sql, REPEAT, options.nilas)
+            rounds = [(engines.nilas(job), through_jdbc(timer, query.sql, REPEAT)) for _ in range(options.rounds)]
+            if not all(same_rows(jdbc.rows, direct.rows) for direct, jdbc in rounds):
+                sys.exit(f"{query.name}: the answers differ")
+            sides = zip(*rounds, strict=True)
+            direct_ms, jdbc_ms = (1000 * statistics.median(min(run.seconds[1:]) for run in side) for side in sides)
+            passed &= jdbc_ms - direct_ms <= ALLOWANCE_MS
+            times = f"{direct_ms:.1f} | {jdbc_ms:.1f} | {jdbc_ms - direct_ms:.1f} | {1000 * first:.1f}"
+            print(f"| {query.name} | {len(rounds[0][0].rows):,} | {times} |", flush=True)
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
