@@ -74,6 +74,16 @@ impl RestCatalog {
             if self.glue { glue::translate(&self.properties)? } else { (self.properties.clone(), Properties::new()) };
         Ok(shared.insert(Arc::new(Session::open(&properties, &signing, &self.storage)?)).clone())
     }
+
+    /// Whether the listings lead to this table. Only names that the server itself has listed are sent to it.
+    fn lists(&self, namespace: &[String], name: &str) -> Result<bool> {
+        for depth in 0..namespace.len() {
+            if !self.namespaces(&namespace[..depth])?.iter().any(|child| *child == namespace[..=depth]) {
+                return Ok(false);
+            }
+        }
+        Ok(self.tables(namespace)?.iter().any(|table| table == name))
+    }
 }
 
 impl Catalog for RestCatalog {
@@ -109,7 +119,14 @@ impl Catalog for RestCatalog {
         }
         let session = self.session()?;
         let call = session.call(Endpoint::LOAD_TABLE, namespace, Some(name))?;
-        let Some(table) = session.fetch::<TableResponse>(&call)? else { return Ok(None) };
+        let response = session.send(&call)?;
+        // A server that allows only lower-case names fails on others, where it should say that it has no such table.
+        let has_capitals = namespace.concat().chars().chain(name.chars()).any(char::is_uppercase);
+        let name_rejected = has_capitals && matches!(response.status.as_u16(), 400 | 500);
+        if response.is_absence() || name_rejected && matches!(self.lists(namespace, name), Ok(false)) {
+            return Ok(None);
+        }
+        let table: TableResponse = session.parse(&response)?;
         let in_table = |error: Error| error.at(format_args!("table '{}.{name}'", namespace.join(".")));
         table.into_table(&session, namespace, name).map(Some).map_err(in_table)
     }

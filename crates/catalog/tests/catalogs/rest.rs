@@ -127,6 +127,19 @@ fn a_missing_table_is_told_from_a_wrong_address_and_a_refusal() {
 }
 
 #[test]
+fn a_name_that_the_server_rejects_is_missing_unless_it_is_listed() {
+    let server = Server::configured(json!({}), |request| match request.line.as_str() {
+        "GET /v1/namespaces?pageToken=" => ok(json!({"namespaces": [["a"]]})),
+        "GET /v1/namespaces/a/tables?pageToken=" => ok(json!({"identifiers": [{"name": "t"}, {"name": "Broken"}]})),
+        _ => error(400, "BadRequestException", "not valid"),
+    });
+    let catalog = server.catalog(&[]);
+    assert!(catalog.load(&path(&["a"]), "T").unwrap().is_none());
+    assert!(catalog.load(&path(&["A"]), "t").unwrap().is_none());
+    fails(catalog.load(&path(&["a"]), "Broken"), "not valid");
+}
+
+#[test]
 fn glue_is_reached_through_its_rest_endpoint() {
     let server = Server::configured(json!({"defaults": {"prefix": "catalogs/123"}}), |_| ok(table()));
     let glue = [
