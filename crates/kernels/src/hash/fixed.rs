@@ -4,13 +4,16 @@
 
 use arrow::array::{Array, BooleanArray};
 use arrow::buffer::Buffer;
-use arrow::datatypes::{ArrowNativeType, DataType, IntervalDayTime, IntervalMonthDayNano, IntervalUnit, i256};
+use arrow::datatypes::{ArrowNativeType, DataType, IntervalDayTime, IntervalUnit};
 
 use super::column::Hasher;
 use super::sink;
 
 /// The bits of a half-precision infinity. Any greater magnitude is a NaN.
 const HALF_INFINITY: u16 = 0x7c00;
+
+/// The values between two passes stay in the nearest cache.
+const BLOCK: usize = 1024;
 
 /// Proves that two different values of this type, neither NULL, never share a hash.
 ///
@@ -41,19 +44,23 @@ impl Hasher {
             UInt32 => hash!(|value: u32| seed.mix(value.into())),
             Int8 => hash!(|value: i8| seed.mix(value as u64)),
             Int16 => hash!(|value: i16| seed.mix(value as u64)),
-            Float16 => hash!(|bits: u16| seed.mix(half_bits(bits).into())),
-            Float32 => hash!(|value: f32| seed.mix(float_bits(value.into()))),
+            Float16 => self.narrow_floats(array, values, out, half_bits),
+            Float32 => self.narrow_floats(array, values, out, single_bits),
             Float64 => hash!(|value: f64| seed.mix(float_bits(value))),
-            Decimal128(..) => hash!(|value: i128| seed.pair(value as u128)),
-            Decimal256(..) => hash!(|value: i256| seed.quad(value.to_parts().0, value.to_parts().1 as u128)),
-            Interval(IntervalUnit::MonthDayNano) => hash!(|value: IntervalMonthDayNano| {
-                seed.pair(u128::from(pack(value.months, value.days)) | (value.nanoseconds as u128) << 64)
-            }),
+            Decimal128(..) | Interval(IntervalUnit::MonthDayNano) => self.pairs(array, values, out),
+            Decimal256(..) => self.quads(array, values, out),
             Interval(IntervalUnit::DayTime) => {
                 hash!(|value: IntervalDayTime| seed.mix(pack(value.days, value.milliseconds)))
             }
             // All others are integers of 32 or 64 bits: dates, times, durations and narrow decimals.
             other if other.primitive_width() == Some(4) => hash!(|value: i32| seed.mix(value as u64)),
+            #[cfg(target_arch = "x86_64")]
+            _ if self.isa.level() == crate::isa::Level::Avx2 => {
+                let written = out.len();
+                // SAFETY: an `Isa` of this level is the proof that the processor has AVX2.
+                unsafe { super::avx2::append_mixed(seed, values.typed_data(), out) };
+                self.mark_nulls(&mut out[written..], array.nulls());
+            }
             _ => hash!(|value: u64| seed.mix(value)),
         }
     }
@@ -72,6 +79,29 @@ impl Hasher {
             #[inline(always)]
             move |&value| hash(value),
         );
+    }
+
+    /// Brings zeros and NaNs to one form in a pass of its own, where a vector holds more of them than it does hashes.
+    fn narrow_floats<T: ArrowNativeType, Bits: Copy + Default + Into<u64>>(
+        self,
+        array: &dyn Array,
+        values: &Buffer,
+        out: &mut Vec<u64>,
+        bits: impl Fn(T) -> Bits,
+    ) {
+        let (seed, written, mut plain) = (self.seed, out.len(), [Bits::default(); BLOCK]);
+        out.reserve(array.len());
+        self.isa.vectorised(
+            #[inline(always)]
+            || {
+                for block in values.typed_data::<T>().chunks(BLOCK) {
+                    let plain = &mut plain[..block.len()];
+                    plain.iter_mut().zip(block).for_each(|(plain, &value)| *plain = bits(value));
+                    sink::append(out, plain.len(), |row| seed.mix(plain[row].into()));
+                }
+            },
+        );
+        self.mark_nulls(&mut out[written..], array.nulls());
     }
 
     pub(super) fn booleans(self, array: &BooleanArray, out: &mut Vec<u64>) {
@@ -99,6 +129,11 @@ fn half_bits(bits: u16) -> u16 {
         magnitude if magnitude > HALF_INFINITY => u16::MAX,
         _ => bits,
     }
+}
+
+#[inline(always)]
+fn single_bits(value: f32) -> u32 {
+    (value + 0.0).to_bits() | u32::from(value.is_nan()).wrapping_neg()
 }
 
 #[inline(always)]

@@ -6,12 +6,17 @@
 //! binaries, all layouts of lists, and all widths of integers. Floats
 //! hash `-0.0` as `0.0`, and all NaNs alike.
 
+#[cfg(target_arch = "x86_64")]
+mod aes;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod bytes;
 mod column;
 mod fixed;
 mod mix;
 mod nested;
 mod sink;
+mod wide;
 
 use arrow::array::ArrayRef;
 use arrow::error::ArrowError;

@@ -80,7 +80,7 @@ impl Hasher {
         out: &mut Vec<u64>,
     ) -> Outcome {
         let (first, end) = (offsets[0].as_usize(), offsets[array.len()].as_usize());
-        let span = |row: usize| offsets[row].as_usize() - first..offsets[row + 1].as_usize() - first;
+        let span = move |row: usize| offsets[row].as_usize() - first..offsets[row + 1].as_usize() - first;
         self.sequences(array, &items.slice(first, end - first), out, span)
     }
 
@@ -93,7 +93,18 @@ impl Hasher {
         span: impl Fn(usize) -> Range<usize>,
     ) -> Outcome {
         let (items, empty) = (self.collect(items)?, self.seed.mix(EMPTY));
-        self.each_row(array.len(), array.nulls(), out, |row| items[span(row)].iter().copied().fold(empty, combine));
+        let items = items.as_slice();
+        self.each_row(
+            array.len(),
+            array.nulls(),
+            out,
+            #[inline(always)]
+            move |row| {
+                // Items are mixed already, so a cheap step tells their places apart.
+                let extend = |so_far: u64, item: &u64| so_far.wrapping_mul(5).rotate_left(27).wrapping_add(*item);
+                combine(items[span(row)].iter().fold(empty, extend), empty)
+            },
+        );
         Ok(())
     }
 }

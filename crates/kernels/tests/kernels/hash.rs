@@ -19,8 +19,13 @@ fn hashes(isa: Isa, seed: Seed, columns: &[ArrayRef]) -> Vec<u64> {
     HashBuffer::default().hash(isa, seed, columns).unwrap().to_vec()
 }
 
+/// Seeds take turns at the families of functions that this processor has.
+fn fixed_seed(number: u64) -> Seed {
+    Seed::fixed(if number.is_multiple_of(2) { Isa::best() } else { Isa::PORTABLE }, number)
+}
+
 fn one(array: impl Array + 'static) -> Vec<u64> {
-    hashes(Isa::best(), Seed::fixed(0), &[Arc::new(array)])
+    hashes(Isa::best(), fixed_seed(0), &[Arc::new(array)])
 }
 
 fn row_by_row(seed: Seed, columns: &[ArrayRef]) -> Vec<u64> {
@@ -137,7 +142,7 @@ fn encodings(values: &ArrayRef, picks: &Int16Array) -> Vec<ArrayRef> {
 #[test]
 fn every_encoding_and_slice_agrees_with_the_row_by_row_twin() {
     for round in 0..6 {
-        let (rng, seed) = (&mut StdRng::seed_from_u64(round), Seed::fixed(round));
+        let (rng, seed) = (&mut StdRng::seed_from_u64(round), fixed_seed(round));
         for family in families(rng) {
             let mut picks = Vec::new();
             while picks.len() < ROWS {
@@ -178,7 +183,7 @@ fn assert_same_hash_means_same_row(columns: &[ArrayRef], hashes: &[u64]) {
 fn rows_hash_alike_exactly_when_they_are_equal() {
     let mut buffer = HashBuffer::default();
     for round in 0..6 {
-        let (rng, seed) = (&mut StdRng::seed_from_u64(round), Seed::fixed(round));
+        let (rng, seed) = (&mut StdRng::seed_from_u64(round), fixed_seed(round));
         let arrays: Vec<_> = families(rng).into_iter().map(|family| family[0].clone()).collect();
         for array in &arrays {
             let found = buffer.hash(Isa::best(), seed, std::slice::from_ref(array)).unwrap();
@@ -246,7 +251,7 @@ fn missing_and_uneven_columns_are_refused() {
 
 /// Ten bits from the bottom, the middle and the top must each fill their buckets as chance would.
 fn assert_spread(columns: &[ArrayRef], seed: u64, what: &str) {
-    let found = hashes(Isa::best(), Seed::fixed(seed), columns);
+    let found = hashes(Isa::best(), fixed_seed(seed), columns);
     for shift in [0, 27, 54] {
         let mut buckets = [0.0; 1024];
         found.iter().for_each(|hash| buckets[(hash >> shift) as usize % 1024] += 1.0);
@@ -273,7 +278,9 @@ fn regular_keys_spread_over_low_and_high_bits() {
         assert_spread(&[integers(&|n| n), integers(&|n| n)], seed, "equal columns");
         assert_spread(&[integers(&|n| n), integers(&|_| 0)], seed, "a constant column");
         assert_spread(&[Arc::new(Decimal128Array::from_iter_values((0..8192).map(|n| n << 64)))], seed, "decimals");
-        for width in [4, 8, 12, 13, 16, 17, 33, 100] {
+        let digits = (0..8192).map(|n| Some([n % 20, n / 20 % 20, n / 400].map(Some)));
+        assert_spread(&[Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(digits))], seed, "lists");
+        for width in [4, 8, 12, 13, 16, 17, 32, 33, 64, 65, 100, 300] {
             let right = StringArray::from_iter_values((0..8192).map(|n| format!("{n:0width$}")));
             let left = StringArray::from_iter_values((0..8192).map(|n| format!("{n:<width$}")));
             assert_spread(&[Arc::new(right)], seed, &format!("{width} digits"));
@@ -293,5 +300,21 @@ fn each_bit_of_an_integer_flips_each_bit_of_its_hash_half_the_time() {
             let flips = before.iter().zip(&after).filter(|&(a, b)| (a ^ b) >> output & 1 == 1).count();
             assert!((400..600).contains(&flips), "bit {input} flips bit {output} {flips} times");
         }
+    }
+}
+
+#[test]
+fn every_byte_of_a_binary_counts_and_so_do_its_place_and_the_length() {
+    let mut values = Vec::new();
+    for len in 0..=200 {
+        values.push(vec![0; len]);
+        for (place, bit) in (0..len).flat_map(|place| [(place, 1), (place, 0x80)]) {
+            values.push((0..len).map(|at| if at == place { bit } else { 0 }).collect());
+        }
+    }
+    let column: [ArrayRef; 1] = [Arc::new(BinaryArray::from_iter_values(&values))];
+    for seed in 0..4 {
+        let found = hashes(Isa::best(), fixed_seed(seed), &column);
+        assert_eq!(found.iter().collect::<HashSet<_>>().len(), values.len(), "seed {seed}");
     }
 }
