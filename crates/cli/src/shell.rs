@@ -76,11 +76,7 @@ pub(crate) fn run(runner: &Runner) -> Result<(), Failure> {
 
 /// Whether an entry has a URL with a password or a query, which is where signatures and tokens go.
 fn may_hold_secret(entry: &str) -> bool {
-    entry.split("://").skip(1).filter_map(|rest| rest.split('\'').next()).any(|url| {
-        let authority = url.split('/').next().unwrap_or(url);
-        authority.contains('@') && authority.contains(':')
-            || url.split_once('?').is_some_and(|(_, query)| query.contains('='))
-    })
+    entry.split(['\'', '"']).filter(|quoted| quoted.contains("://")).any(|url| nilas_store::redact(url) != url)
 }
 
 /// `NILAS_HISTORY`, or a file in the home folder. An empty `NILAS_HISTORY` keeps no history.

@@ -134,3 +134,12 @@ fn a_signal_leaves_no_temporary_files() {
         assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
     }
 }
+
+#[test]
+fn a_bad_property_is_bad_usage_and_is_not_repeated() {
+    for [flag, value] in [["--catalog", "token=hush"], ["--storage", "hush"], ["-t", "https://127.0.0.1/a?sig=hush"]] {
+        let outcome = nilas(&[flag, value, "-c", "SELECT 1"], b"");
+        assert_eq!(outcome.code, Some(2), "{outcome:?}");
+        assert!(outcome.err.contains("expected") && !outcome.err.contains("hush"), "{outcome:?}");
+    }
+}

@@ -157,3 +157,16 @@ fn a_step_that_never_gives_way_holds_up_neither_the_bar_nor_control_c() {
     terminal.ask("SELECT 6 * 7 AS n;\r", r#"{"n":42}"#);
     terminal.leave("\x04");
 }
+
+#[test]
+fn a_url_with_a_secret_stays_out_of_the_history() {
+    let folder = tempfile::tempdir().unwrap();
+    let history = folder.path().join("history");
+    let mut terminal = Terminal::open(&history);
+    for url in ["s3://lake/day=?/kept", "https://127.0.0.1/a?sig=hush", "https://me:hush@127.0.0.1/a"] {
+        terminal.ask(&format!("SELECT length('{url}') > 0 AS n;\r"), r#"{"n":true}"#);
+    }
+    terminal.leave("\x04");
+    let kept = std::fs::read_to_string(history).unwrap();
+    assert!(kept.contains("kept") && !kept.contains("hush"), "{kept}");
+}
