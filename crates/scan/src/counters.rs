@@ -62,8 +62,10 @@ counters! {
         RowGroupsRead = "row_groups_read",
     }
     "pages" {
-        /// Data pages that were decompressed.
+        /// Data pages that were decompressed whole.
         PagesRead = "pages_read",
+        /// Data pages that were decompressed only as far as their last wanted row.
+        PagesCutShort = "pages_cut_short",
         /// Data pages that were stepped over, because none of their rows was wanted.
         PagesSkipped = "pages_skipped",
         /// Dictionary pages that were decompressed.

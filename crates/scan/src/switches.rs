@@ -40,6 +40,7 @@ switches! {
     DictionaryFilters = "dictionary_filters": "Evaluate filters on dictionaries, and match rows by their codes.",
     FilterReordering = "filter_reordering": "Run filters in order of measured cost for each dropped row.",
     LateDecoding = "late_decoding": "Decode only the rows and pages that deletes and filters leave.",
+    PartialPages = "partial_pages": "Decompress a page only as far as its last wanted row.",
     ReadAhead = "read_ahead": "Fetch manifests, footers and columns from a store before they are needed, many at once.",
     RuntimeFilters = "runtime_filters": "Apply the filters that joins and top-k sorts learn while they run.",
     HashJoin = "hash_join": "Run equi-joins with our hash join, not DataFusion's.",

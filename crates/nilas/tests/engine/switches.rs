@@ -73,8 +73,8 @@ fn every_switch_has_a_case() {
     names.retain(|name| !CASES.iter().any(|case| case[0] == *name));
     // Their marks are words in the plan, which the tests in `join_order` look for.
     names.retain(|name| !["join_order", "shared_groups"].contains(name));
-    // It needs larger batches than these, and is tested in `aggregates`.
-    names.retain(|name| *name != "group_tallies");
+    // They need larger batches than these, and are tested in `aggregates` and below.
+    names.retain(|name| !["group_tallies", "partial_pages"].contains(name));
     // They need a table with a history, and are tested in `history`.
     names.retain(|name| !["change_pruning", "compaction_skipping"].contains(name));
     assert!(names.is_empty(), "no case for {names:?}");
@@ -99,6 +99,21 @@ fn each_switch_changes_the_work_and_not_the_answer() {
             on[counter] > 0 && (!off.plan.contains(counter) || off[counter] == 0),
             "{switch}\non: {on:?}\noff: {off:?}"
         );
+    }
+}
+
+#[test]
+fn a_page_that_is_cut_short_gives_the_same_rows() {
+    let mut table = Table::new(2, &[field(1, "n", "long"), field(2, "key", "long")]);
+    let columns = json!({"n": Vec::from_iter(0..40_000), "key": Vec::from_iter((0..40_000).map(|n| n * 7 % 40_000))});
+    let zstd = parquet::basic::Compression::ZSTD(Default::default());
+    let file = table.file(columns).layout(layout(40_000, 40_000).set_dictionary_enabled(false).set_compression(zstd));
+    let file = file.data();
+    table.commit(&[file]);
+    let (db, sql, on) = (table.db(), "SELECT n FROM t WHERE key = 70", Mode::default().batch_rows(40_000));
+    for (mode, cut_short) in [(on.clone().off("partial_pages"), 0), (on, 1)] {
+        assert_eq!(db.rows_in(&mode, sql), ["10"]);
+        assert_eq!(db.funnel_in(&mode, sql)["pages_cut_short"], cut_short);
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use nilas_scan::{Counter, Error, Reservation, Result};
+use nilas_scan::{Counter, Error, Reservation, Result, Switch};
+use parquet::basic::Type as Physical;
 
 use super::decoder::Decoder;
 use super::page::{Content, Piece, plain};
@@ -98,6 +99,27 @@ impl<D: Decoder> Page<D> {
         self.rows.start.saturating_sub(start).min(len)..(self.rows.end - start).min(len)
     }
 
+    /// Decompresses only the first `rows` of the page, if they can be told from the rest without reading it.
+    pub(super) fn load_start(&mut self, source: &mut Pages, column: &Column, rows: usize) -> Result<()> {
+        let width = match column.leaf.physical_type() {
+            Physical::INT32 | Physical::FLOAT => 4,
+            Physical::INT64 | Physical::DOUBLE => 8,
+            _ => return Ok(()),
+        };
+        let is_new = self.content.is_none() && self.header.encoding == PLAIN;
+        if !is_new || !source.may_stop_early || !source.context().on(Switch::PartialPages) {
+            return Ok(());
+        }
+        self.counted = source.reserve(&self.header)?;
+        if let Some(start) = source.body_without(&self.header, (self.header.values - rows) * width)? {
+            self.content = Content::parse_start(column, &self.header, start.into(), rows);
+            // Where one page has NULLs, the next would most likely be decompressed twice as well.
+            source.may_stop_early = self.content.is_some();
+            source.context().count(Counter::PagesCutShort, self.content.is_some().into());
+        }
+        Ok(())
+    }
+
     /// The rows `within` the span from `start`. The page is decompressed if it has not been.
     pub(super) fn piece(
         &mut self,
@@ -106,6 +128,8 @@ impl<D: Decoder> Page<D> {
         start: usize,
         within: Range<usize>,
     ) -> Result<Piece<'_, D>> {
+        let rows = start + within.start - self.rows.start..start + within.end - self.rows.start;
+        self.content.take_if(|content| content.rows < rows.end);
         let content = match &mut self.content {
             Some(content) => content,
             empty => {
@@ -113,7 +137,7 @@ impl<D: Decoder> Page<D> {
                 empty.insert(Content::parse(column, &self.header, source.body(&self.header)?.into())?)
             }
         };
-        Ok(content.piece(start + within.start - self.rows.start..start + within.end - self.rows.start))
+        Ok(content.piece(rows))
     }
 }
 

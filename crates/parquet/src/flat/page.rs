@@ -24,6 +24,8 @@ pub(super) struct Content<D: Decoder> {
     /// A row, and the values before it, so that each span counts only its own.
     counted: (usize, usize),
     values: Values<D>,
+    /// The page's rows that it holds, from the first on.
+    pub(super) rows: usize,
 }
 
 /// Some consecutive rows of a page.
@@ -46,7 +48,14 @@ impl<D: Decoder> Content<D> {
             }),
             encoding => Values::Plain(plain::<D>(column, as_plain(column, encoding, bytes, count)?, count)?.0),
         };
-        Ok(Self { valid, counted: (0, 0), values })
+        Ok(Self { valid, counted: (0, 0), values, rows: header.values })
+    }
+
+    /// The first `rows` of a PLAIN page, from the `start` of its body. `None` unless the page has no NULL.
+    pub(super) fn parse_start(column: &Column, header: &Header, start: Buffer, rows: usize) -> Option<Self> {
+        let (None, used) = validity(column, header, &start).ok()? else { return None };
+        let values = Values::Plain(plain::<D>(column, start.slice(used), rows).ok()?.0);
+        Some(Self { valid: None, counted: (0, 0), values, rows })
     }
 
     pub(super) fn piece(&mut self, rows: Range<usize>) -> Piece<'_, D> {

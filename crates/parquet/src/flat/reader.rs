@@ -153,7 +153,7 @@ impl<D: Decoder> FlatColumn<D> {
 /// Returns which of the wanted rows are not NULL, unless all are.
 fn each_piece<D: Decoder>(
     pages: &mut VecDeque<Page<D>>,
-    source: &Pages,
+    source: &mut Pages,
     column: &Column,
     start: usize,
     mask: &RowMask,
@@ -161,11 +161,14 @@ fn each_piece<D: Decoder>(
 ) -> Result<Option<RowMask>> {
     let (mut valid, mut scratch) = (RowMask::default(), RowMask::default());
     for page in pages {
-        let within = page.within(start, mask.len());
-        let wanted_rows = mask.slice(within.clone());
-        if !wanted_rows.any() {
-            continue;
+        let mut within = page.within(start, mask.len());
+        let Some(last) = last_set(mask.slice(within.clone())) else { continue };
+        within.end = within.start + last + 1;
+        // The next span may want more of a page that goes on.
+        if page.rows.end <= start + mask.len() {
+            page.load_start(source, column, start + within.end - page.rows.start)?;
         }
+        let wanted_rows = mask.slice(within.clone());
         let piece = page.piece(source, column, start, within)?;
         match piece.valid {
             Some(has_value) => valid.push_selected(has_value, wanted_rows),
@@ -174,6 +177,12 @@ fn each_piece<D: Decoder>(
         take(&piece, piece.wanted_values(wanted_rows, &mut scratch))?;
     }
     Ok(Some(valid).filter(|valid| valid.count() != valid.len()))
+}
+
+fn last_set(bits: Bits) -> Option<usize> {
+    let (index, word) =
+        (0..bits.word_count()).rev().map(|index| (index, bits.word(index))).find(|(_, word)| *word != 0)?;
+    Some(index * 64 + word.ilog2() as usize)
 }
 
 impl<D: Decoder> ColumnReader for FlatColumn<D> {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::{Cursor, Read};
 
 use nilas_scan::{Error, Result};
-use zstd::zstd_safe::{DCtx, get_error_name};
+use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name, get_frame_content_size};
 
 pub(super) const UNCOMPRESSED: i64 = 0;
 const SNAPPY: i64 = 1;
@@ -20,6 +20,9 @@ const MAX_BLOCK_RATIO: usize = 255;
 
 /// Spare room after a page lets zstd keep its fast copy loops to the end, and its literals in place.
 const ZSTD_SLACK_BYTES: usize = 64;
+
+/// zstd works a block at a time, and cuts its input into blocks of this size.
+const ZSTD_BLOCK_BYTES: usize = 128 << 10;
 
 thread_local! {
     static ZSTD_CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
@@ -56,6 +59,26 @@ pub(super) fn decompress(codec: i64, stored: &[u8], size: usize, out: &mut Vec<u
         Ok(()) => Err(Error::damaged(format!("a page does not have the {size} bytes that its header claims"))),
         Err(why) => Err(Error::damaged(format!("a page does not decompress: {why}"))),
     }
+}
+
+/// Whether the first `wanted` of `size` bytes can be had without the last block.
+pub(super) fn can_stop_early(codec: i64, wanted: usize, size: usize) -> bool {
+    codec == ZSTD && wanted.div_ceil(ZSTD_BLOCK_BYTES) < size.div_ceil(ZSTD_BLOCK_BYTES)
+}
+
+/// Appends at least the first `wanted` of the `size` bytes that a zstd frame holds. False if in any doubt.
+pub(super) fn decompress_start(stored: &[u8], wanted: usize, size: usize, out: &mut Vec<u8>) -> bool {
+    // The frame's own size bounds zstd's window. Its checksum, if it has one, covers the whole.
+    let has_checksum = stored.get(4).is_none_or(|descriptor| descriptor & 4 != 0);
+    if has_checksum || get_frame_content_size(stored).ok() != Some(Some(size as u64)) {
+        return false;
+    }
+    let start = out.len();
+    out.reserve_exact(wanted);
+    ZSTD_CONTEXT.with_borrow_mut(|context| {
+        let done = context.decompress_stream(&mut OutBuffer::around_pos(out, start), &mut InBuffer::around(stored));
+        context.reset(ResetDirective::SessionOnly).is_ok() && done.is_ok()
+    }) && out.len() >= start + wanted
 }
 
 fn text(error: impl ToString) -> String {

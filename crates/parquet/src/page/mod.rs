@@ -36,6 +36,8 @@ pub(crate) struct Pages {
     /// The values that the chunk's remaining data pages may still hold.
     values_left: u64,
     uncompressed_bytes: i64,
+    /// Whether it is still worth trying to decompress a page in part.
+    pub(crate) may_stop_early: bool,
 }
 
 impl Pages {
@@ -49,6 +51,7 @@ impl Pages {
             rest: input.source.range(chunk.pages.0, chunk.pages.1)?,
             values_left: u64::try_from(chunk.values).unwrap_or(0),
             uncompressed_bytes: chunk.uncompressed_bytes,
+            may_stop_early: true,
         })
     }
 
@@ -121,25 +124,46 @@ impl Pages {
 
     /// The bytes of a page that [`Pages::reserve`] has allowed, decompressed: any levels, and then its values.
     pub(crate) fn body(&self, header: &Header) -> Result<Vec<u8>> {
-        let size = header.uncompressed_bytes;
         let counter = if header.kind == Kind::Dictionary { Counter::DictionariesRead } else { Counter::PagesRead };
         self.context().count(counter, 1);
+        self.with_stored(header, |codec, stored, mut body| {
+            codec::decompress(codec, stored, header.uncompressed_bytes - body.len(), &mut body).map(|()| body)
+        })
+    }
+
+    /// The same bytes without the last `spare` of them, if that saves work.
+    pub(crate) fn body_without(&self, header: &Header, spare: usize) -> Result<Option<Vec<u8>>> {
+        let (levels, codec) = self.layout(header);
+        let size = header.uncompressed_bytes.saturating_sub(levels);
+        if spare >= size || !codec::can_stop_early(codec, size - spare, size) {
+            return Ok(None);
+        }
+        self.with_stored(header, |_, stored, mut body| {
+            Ok(codec::decompress_start(stored, size - spare, size, &mut body).then_some(body))
+        })
+    }
+
+    /// The bytes of levels that are stored as they are, and the codec of what follows them.
+    fn layout(&self, header: &Header) -> (usize, i64) {
+        match header.kind {
+            Kind::V2 { repetition_bytes, definition_bytes, compressed, .. } => {
+                (repetition_bytes + definition_bytes, if compressed { self.codec } else { codec::UNCOMPRESSED })
+            }
+            _ => (0, self.codec),
+        }
+    }
+
+    /// Gives `finish` a page's codec, its compressed bytes, and the levels that come before them.
+    fn with_stored<T>(&self, header: &Header, finish: impl FnOnce(i64, &[u8], Vec<u8>) -> Result<T>) -> Result<T> {
+        let (levels, codec) = self.layout(header);
         self.input.with(header.body.clone(), |stored| {
             if header.checksum.is_some_and(|checksum| checksum != crc32fast::hash(stored)) {
                 return Err(Error::damaged("a page fails its checksum"));
             }
-            let (levels, codec) = match header.kind {
-                Kind::V2 { repetition_bytes, definition_bytes, compressed, .. } => {
-                    (repetition_bytes + definition_bytes, if compressed { self.codec } else { codec::UNCOMPRESSED })
-                }
-                _ => (0, self.codec),
-            };
-            if levels > stored.len().min(size) {
+            if levels > stored.len().min(header.uncompressed_bytes) {
                 return Err(Error::damaged("a page's levels run past its end"));
             }
-            let mut body = stored[..levels].to_vec();
-            codec::decompress(codec, &stored[levels..], size - levels, &mut body)?;
-            Ok(body)
+            finish(codec, &stored[levels..], stored[..levels].to_vec())
         })
     }
 }

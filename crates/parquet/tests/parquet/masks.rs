@@ -42,6 +42,35 @@ fn pages_without_a_wanted_row_are_not_decompressed() {
 }
 
 #[test]
+fn a_page_is_decompressed_only_as_far_as_its_last_wanted_row() {
+    const PAGE: usize = 40_000;
+    let rng = &mut StdRng::seed_from_u64(0);
+    for (version, null) in [(WriterVersion::PARQUET_1_0, None), (WriterVersion::PARQUET_2_0, Some(PAGE + 9))] {
+        let values: Int64Array =
+            (0..3 * PAGE).map(|row| (Some(row) != null).then(|| rng.random_range(0..999))).collect();
+        let properties = WriterProperties::builder()
+            .set_writer_version(version)
+            .set_compression(Compression::ZSTD(Default::default()))
+            .set_dictionary_enabled(false)
+            .set_encoding(parquet::basic::Encoding::PLAIN)
+            .set_write_batch_size(PAGE)
+            .set_data_page_row_count_limit(PAGE);
+        let context = Arc::new(Context::default());
+        let file = open_in(&write(vec![("n", Arc::new(values.clone()))], properties.build()), &context).unwrap();
+        let mut reader = file.column(0, 0).unwrap();
+        // The same span again wants rows that the first reading left out.
+        for (rows, cut_short) in
+            [([0, PAGE + 20, 2 * PAGE + 30_000], null.map_or(3, |_| 1)), ([1, PAGE - 1, 3 * PAGE - 1], 0)]
+        {
+            let before = context.counters.get(Counter::PagesCutShort);
+            let read = reader.read(0, &(0..3 * PAGE).map(|row| rows.contains(&row)).collect()).unwrap();
+            assert_eq!(read.as_ref(), &Int64Array::from_iter_values(rows.map(|row| values.value(row))));
+            assert_eq!(context.counters.get(Counter::PagesCutShort) - before, cut_short);
+        }
+    }
+}
+
+#[test]
 fn intervals_keep_their_months() {
     let properties = WriterProperties::builder().set_dictionary_enabled(false).build();
     let mut bytes =
