@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
+use crate::inspect::Inspect;
 use crate::output::Format;
 use crate::serve::Serve;
 use crate::setup::Setup;
@@ -43,12 +44,15 @@ pub(crate) struct Arguments {
 pub(crate) enum Subcommand {
     /// Serve tables to JDBC and ADBC clients, through Arrow Flight SQL
     Serve(Box<Serve>),
+    /// Show how an Iceberg table is laid out, and what would make it faster to read
+    Inspect(Box<Inspect>),
 }
 
 impl Subcommand {
     fn setup(&self) -> &Setup {
         match self {
             Self::Serve(serve) => &serve.setup,
+            Self::Inspect(inspect) => &inspect.setup,
         }
     }
 }

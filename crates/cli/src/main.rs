@@ -4,6 +4,7 @@
 
 mod arguments;
 mod complete;
+mod inspect;
 mod output;
 mod progress;
 mod run;
@@ -43,6 +44,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(subcommand) = &arguments.subcommand {
         return match subcommand {
             Subcommand::Serve(serve) => serve.run(),
+            Subcommand::Inspect(inspect) => inspect.run(),
         };
     }
     arguments.setup.with_session(arguments.setup.options(), |session, runtime| {

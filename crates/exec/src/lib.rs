@@ -5,6 +5,7 @@
 mod aggregate;
 mod engine;
 mod give_way;
+mod history;
 mod in_subquery;
 mod join;
 mod metadata_count;

@@ -97,11 +97,11 @@ impl IcebergTable {
         Ok(Self { state: Arc::new(self.state.at(&self.find(version)?)?), notices: Vec::new() })
     }
 
-    /// A text that two tables share only if they have the same rows and columns.
-    pub fn fingerprint(&self) -> String {
-        let State { file, metadata, .. } = &*self.state;
-        let snapshot = metadata.snapshot.as_ref().map_or_else(|| "none".into(), |snapshot| snapshot.id.to_string());
-        format!("{file}, snapshot {snapshot}, schema {}", metadata.schemas.id())
+    /// Names the snapshot and the schema that it reads, which settle its rows and columns.
+    pub fn snapshot_and_schema(&self) -> String {
+        let Metadata { snapshot, schemas, .. } = &*self.state.metadata;
+        let snapshot = snapshot.as_ref().map_or_else(|| "none".into(), |snapshot| snapshot.id.to_string());
+        format!("snapshot {snapshot} with schema {}", schemas.id())
     }
 
     /// One of its metadata tables.

@@ -29,3 +29,4 @@ pub(crate) use keys::natives;
 pub(crate) use quick::Quick;
 pub(crate) use rule::OwnAggregates;
 pub(crate) use run::in_parallel;
+pub(crate) use spill::{Extent, SpillWriter};

@@ -15,21 +15,21 @@ use datafusion::common::{exec_datafusion_err, not_impl_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::{SpillFile, TaskContext};
 
-pub(super) struct SpillWriter {
+pub(crate) struct SpillWriter {
     file: Arc<dyn SpillFile>,
     writer: Box<dyn datafusion::execution::SpillWriter>,
     bytes: u64,
 }
 
 /// Where one batch begins. It can be read once its writer has finished.
-pub(super) struct Extent {
+pub(crate) struct Extent {
     file: Arc<dyn SpillFile>,
     start: u64,
 }
 
 impl SpillWriter {
-    pub(super) fn new(task: &TaskContext) -> Result<Self> {
-        let file = task.runtime_env().disk_manager.create_tmp_file("spilling an aggregate")?;
+    pub(crate) fn new(task: &TaskContext) -> Result<Self> {
+        let file = task.runtime_env().disk_manager.create_tmp_file("spilling groups")?;
         Ok(Self { writer: file.open_writer()?, file, bytes: 0 })
     }
 
@@ -38,7 +38,7 @@ impl SpillWriter {
     }
 
     /// Appends a batch that is no slice of a larger one.
-    pub(super) fn write(&mut self, batch: &RecordBatch) -> Result<Extent> {
+    pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<Extent> {
         let mut stream = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
         stream.write(&compacted(batch)?)?;
         let (bytes, start) = (stream.into_inner()?, self.bytes);
@@ -47,13 +47,13 @@ impl SpillWriter {
         Ok(Extent { file: self.file.clone(), start })
     }
 
-    pub(super) fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<()> {
         self.writer.finish()
     }
 }
 
 impl Extent {
-    pub(super) fn read(&self) -> Result<RecordBatch> {
+    pub(crate) fn read(&self) -> Result<RecordBatch> {
         let path = self.file.path().ok_or_else(|| not_impl_datafusion_err!("spilling to anything but local files"))?;
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(self.start))?;

@@ -85,7 +85,7 @@ impl ScanProvider {
         estimate(&*self.table.table, &Question { filters, columns, sample_bytes }, &self.context(session)).ok()
     }
 
-    fn context(&self, session: &dyn Session) -> Arc<Context> {
+    pub(crate) fn context(&self, session: &dyn Session) -> Arc<Context> {
         Arc::new(Context {
             switches: switches(session.config_options()),
             batch_rows: session.config().batch_size().max(1),

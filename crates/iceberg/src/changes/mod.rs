@@ -25,7 +25,6 @@ pub struct ChangedRows {
     table: Arc<State>,
     /// For each step, the state that has the rows, and the one that lacks them.
     steps: Vec<[Arc<State>; 2]>,
-    /// Only one of the two sides counts them, so that they add up.
     compactions_skipped: usize,
 }
 
@@ -42,7 +41,7 @@ pub(crate) fn between(table: &State, from: &Point, to: &Point, context: &Context
     let left = steps.into_iter().map(|[start, end]| Ok([state(start)?, state(end)?])).collect::<Result<Vec<_>>>()?;
     let entered = left.iter().map(|[start, end]| [end.clone(), start.clone()]).collect();
     Ok([
-        ChangedRows { table: table.clone(), steps: left, compactions_skipped: 0 },
+        ChangedRows { table: table.clone(), steps: left, compactions_skipped },
         ChangedRows { table, steps: entered, compactions_skipped },
     ])
 }

@@ -25,6 +25,17 @@ pub(super) struct Context<'a> {
     pub(super) parameters: Parameters,
 }
 
+impl Context<'_> {
+    /// Evaluates what it can of an expression without columns.
+    pub(super) fn fold(&self, expr: Expr) -> Result<Expr> {
+        let context = SimplifyContext::builder()
+            .with_config_options(Arc::clone(self.state.config_options()))
+            .with_query_execution_start_time(self.state.execution_props().query_execution_start_time);
+        let simplifier = ExprSimplifier::new(context.build());
+        simplifier.simplify(simplifier.coerce(expr, &DFSchema::empty())?)
+    }
+}
+
 impl ContextProvider for Context<'_> {
     fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
         let missing = || plan_datafusion_err!("no table named '{name}'");
@@ -39,12 +50,7 @@ impl ContextProvider for Context<'_> {
         let function = self.state.table_functions().get(&name.to_lowercase()).ok_or_else(|| {
             plan_datafusion_err!("no table function named '{name}'; to read a file, write FROM 'path'")
         })?;
-        let context = SimplifyContext::builder()
-            .with_config_options(Arc::clone(self.state.config_options()))
-            .with_query_execution_start_time(self.state.execution_props().query_execution_start_time);
-        let simplifier = ExprSimplifier::new(context.build());
-        let constant = |argument| simplifier.simplify(simplifier.coerce(argument, &DFSchema::empty())?);
-        let arguments = arguments.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
+        let arguments = arguments.into_iter().map(|argument| self.fold(argument)).collect::<Result<Vec<_>>>()?;
         function.create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state)).map(provider_as_source)
     }
 

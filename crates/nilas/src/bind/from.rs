@@ -167,7 +167,9 @@ impl Binder<'_> {
         self.grow(1)?;
         let (relation, depth) = match item {
             TableFactor::NestedJoin { table_with_joins, alias: None } => return self.joined(table_with_joins, before),
-            TableFactor::Table { name, alias, args: None, .. } => self.named_table(name, alias.take())?,
+            TableFactor::Table { name, alias, version, args: None, .. } => {
+                self.named_table(name, version.take(), alias.take())?
+            }
             _ => self.computed(std::mem::replace(item, placeholder_table(0)), before)?,
         };
         *item = placeholder_table(relation);
@@ -209,6 +211,9 @@ impl Binder<'_> {
     }
 
     fn plan_call(&mut self, mut call: TableFactor) -> Result<Planned> {
+        if let Some(changes) = self.table_changes(&call)? {
+            return Ok(changes);
+        }
         let depth = self.expr(&mut call)?;
         let column = |expr: &Expr| match expr {
             Expr::CompoundIdentifier(_) => ControlFlow::Break(()),

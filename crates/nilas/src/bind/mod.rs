@@ -10,6 +10,7 @@ mod expr;
 mod external;
 mod fields;
 mod from;
+mod history;
 mod literals;
 mod names;
 mod namespaces;

@@ -35,7 +35,7 @@ const GUESSES: [DataType; 7] = [
 pub(crate) struct Parameters {
     values: Vec<ScalarValue>,
     /// Whether the values are NULLs that stand for types yet to be found.
-    describing: bool,
+    pub(super) describing: bool,
 }
 
 impl Parameters {

@@ -128,7 +128,7 @@ impl Binder<'_> {
     }
 
     fn describe_table(&mut self, name: &ObjectName) -> Result<Action> {
-        let (relation, _) = self.named_table(name, None)?;
+        let (relation, _) = self.named_table(name, None, None)?;
         describe(Arc::clone(self.relations[relation].schema.inner()))
     }
 

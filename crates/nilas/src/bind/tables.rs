@@ -9,11 +9,12 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::sql::parser::Statement as Parsed;
-use datafusion::sql::sqlparser::ast::{CreateView, Ident, ObjectName, Statement, TableAlias};
+use datafusion::sql::sqlparser::ast::{CreateView, Ident, ObjectName, Statement, TableAlias, TableVersion};
 use nilas_exec::{Hidden, OpenTable};
 use nilas_store::Storage;
 
 use super::context::INFORMATION_SCHEMA;
+use super::history::scan_as;
 use super::namespaces::{Listed, is_own};
 use super::scope::placeholder;
 use super::{Binder, Planned, names};
@@ -28,27 +29,43 @@ pub(super) struct Stored {
     name: String,
     alias: Option<TableAlias>,
     hidden: Vec<Hidden>,
+    /// Whether its name may mean other rows too, at another version or in another schema.
+    is_labelled: bool,
 }
 
 /// What a name in `FROM` turned out to be. The plan qualifies its columns by `name`.
-struct Found {
-    name: String,
+pub(super) struct Found {
+    pub(super) name: String,
     prefix: Vec<String>,
-    planned: Planned,
-    table: Option<OpenTable>,
+    pub(super) planned: Planned,
+    pub(super) table: Option<OpenTable>,
+}
+
+impl Found {
+    pub(super) fn is_of_catalog(&self) -> bool {
+        self.table.is_some() && !self.prefix.is_empty() && self.prefix != [CATALOG, SCHEMA]
+    }
 }
 
 impl Binder<'_> {
     /// Adds the relation that `name` means, and returns its index and depth.
-    pub(super) fn named_table(&mut self, name: &ObjectName, alias: Option<TableAlias>) -> Result<(usize, usize)> {
-        let Found { name, prefix, planned, table } = self.find_table(name)?;
+    pub(super) fn named_table(
+        &mut self,
+        name: &ObjectName,
+        version: Option<TableVersion>,
+        alias: Option<TableAlias>,
+    ) -> Result<(usize, usize)> {
+        let is_versioned = version.is_some();
+        let found = self.find_version(name, version)?;
+        let is_labelled = is_versioned || found.is_of_catalog();
+        let Found { name, prefix, planned, table } = found;
         let index = match &alias {
             Some(alias) => self.add_relation(alias.name.value.clone(), with_alias(planned.plan, alias)?),
             None => self.add_relation(name.clone(), planned.plan),
         };
         let relation = &mut self.relations[index];
         relation.prefix = if alias.is_some() { Vec::new() } else { prefix };
-        relation.stored = table.map(|table| Stored { table, name, alias, hidden: Vec::new() });
+        relation.stored = table.map(|table| Stored { table, name, alias, hidden: Vec::new(), is_labelled });
         Ok((index, planned.depth))
     }
 
@@ -60,7 +77,11 @@ impl Binder<'_> {
             return Ok(relation.columns.len() + at);
         }
         stored.hidden.push(hidden);
-        let mut plan = scan(&stored.name, stored.table.provider(&stored.hidden), self.context.options())?;
+        let (provider, options) = (stored.table.provider(&stored.hidden), self.context.options());
+        let mut plan = match stored.is_labelled {
+            true => scan_as(&stored.name, stored.table.label(), provider, options)?,
+            false => scan(&stored.name, provider, options)?,
+        };
         if let Some(alias) = &stored.alias {
             plan = with_alias(plan, alias)?;
         }
@@ -69,7 +90,7 @@ impl Binder<'_> {
         Ok(relation.schema.fields().len() - 1)
     }
 
-    fn find_table(&mut self, written: &ObjectName) -> Result<Found> {
+    pub(super) fn find_table(&mut self, written: &ObjectName) -> Result<Found> {
         let parts = names::parts(written)?;
         if let [name] = parts.as_slice() {
             if name.quote_style == Some('\'') {

@@ -1,8 +1,8 @@
-//! Our dialect: sqlparser's generic one, with four changes.
+//! Our dialect: sqlparser's generic one, with five changes.
 //!
 //! `/*! ... */` is a comment, not code. `1_000` is a number, not `1` with the alias `_000`. `IS DISTINCT FROM`
 //! ends at an `AND` or `OR`. And parsing has a budget: when a form such as `CAST(` fails, the parser reads it again as
-//! a call, which doubles at each level.
+//! a call, which doubles at each level. A statement with `AS OF` has [time travel](super::travel).
 
 use std::any::TypeId;
 use std::cell::Cell;
@@ -19,12 +19,17 @@ const FREE_ATTEMPTS: usize = 10_000;
 #[derive(Debug)]
 pub(super) struct Nilas {
     attempts_left: Cell<usize>,
+    pub(super) has_time_travel: bool,
 }
 
 impl Nilas {
     /// The dialect for parsing one statement of so many tokens.
     pub(super) fn for_tokens(count: usize) -> Self {
-        Self { attempts_left: Cell::new(FREE_ATTEMPTS + ATTEMPTS_PER_TOKEN * count) }
+        Self { attempts_left: Cell::new(FREE_ATTEMPTS + ATTEMPTS_PER_TOKEN * count), has_time_travel: false }
+    }
+
+    pub(super) fn with_time_travel(self, has_time_travel: bool) -> Self {
+        Self { has_time_travel, ..self }
     }
 
     /// Whether the budget ran out. The parser may have swallowed that error, so its result is then void.
@@ -56,6 +61,10 @@ impl Dialect for Nilas {
 
     fn supports_numeric_literal_underscores(&self) -> bool {
         true
+    }
+
+    fn supports_table_versioning(&self) -> bool {
+        self.has_time_travel
     }
 
     fn parse_prefix(&self, _parser: &mut Parser) -> Option<Result<Expr, ParserError>> {

@@ -6,6 +6,7 @@ mod placeholders;
 pub(crate) mod refuse;
 pub(crate) mod script;
 mod tokens;
+pub(crate) mod travel;
 
 use std::sync::Arc;
 
@@ -28,8 +29,6 @@ pub(crate) struct Tokens {
     pub(crate) small: bool,
     /// How many values it takes.
     pub(crate) parameters: usize,
-    /// The words of time travel are also names, so they count only if the statement does not parse.
-    time_travel: Option<Error>,
 }
 
 impl Tokens {
@@ -41,8 +40,7 @@ impl Tokens {
         let words: Vec<&Token> = tokens.iter().map(|token| &token.token).filter(|t| !tokens::is_blank(t)).collect();
         let small = limits::check_tokens(&words)?;
         refuse::writes(&words)?;
-        let time_travel = refuse::time_travel(&words);
-        Ok(Self { text: sql.into(), tokens, small, parameters, time_travel })
+        Ok(Self { text: sql.into(), tokens, small, parameters })
     }
 
     /// Parses nothing but items with commas between them, as the value of an option holds them.
@@ -55,8 +53,8 @@ impl Tokens {
         items.map_err(DataFusionError::from).translate()
     }
 
-    pub(crate) fn parse(self) -> Result<Statement> {
-        let dialect = Nilas::for_tokens(self.tokens.len());
+    pub(crate) fn parse(mut self) -> Result<Statement> {
+        let dialect = Nilas::for_tokens(self.tokens.len()).with_time_travel(travel::prepare(&mut self.tokens));
         let parser = DFParserBuilder::new(self.tokens).with_dialect(&dialect);
         let parser = parser.with_recursion_limit(limits::PARSER_RECURSION).build();
         let parsed = parser.and_then(|mut parser| parser.parse_statements()).translate();
@@ -65,7 +63,8 @@ impl Tokens {
                 "a deeply nested expression can be read in too many ways; look for a mistake in it",
             ));
         }
-        let mut statements = parsed.map_err(|error| self.time_travel.unwrap_or(error))?;
+        let mut statements =
+            parsed.map_err(|error| if dialect.has_time_travel { travel::with_advice(error) } else { error })?;
         match (statements.pop_front(), statements.len()) {
             (Some(statement), 0) => Ok(statement),
             (Some(_), more) => Err(Error::invalid(format_args!("expected one statement, found {}", more + 1))),

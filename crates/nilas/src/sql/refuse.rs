@@ -30,18 +30,6 @@ pub(super) fn writes(tokens: &[&Token]) -> Result<()> {
     }
 }
 
-/// The error for a statement that does not parse, if its tokens ask for time travel.
-pub(super) fn time_travel(tokens: &[&Token]) -> Option<Error> {
-    tokens.windows(3).find_map(|words| {
-        let clause = match [keyword(words[0]), keyword(words[1]), keyword(words[2])] {
-            [Keyword::FOR, Keyword::SYSTEM_TIME, _] => "FOR SYSTEM_TIME".to_owned(),
-            [_, Keyword::AS, Keyword::OF] => format!("{} AS OF", words[0].to_string().to_uppercase()),
-            _ => return None,
-        };
-        Some(Error::unsupported(format_args!("time travel ({clause})")))
-    })
-}
-
 pub(crate) fn query(query: &Query) -> Result<()> {
     let Query {
         with: _,
@@ -147,7 +135,7 @@ pub(crate) fn table(factor: &TableFactor) -> Result<()> {
         } => any([
             (args.as_ref().is_some_and(|args| args.settings.is_some()), "SETTINGS"),
             (!with_hints.is_empty() || !index_hints.is_empty(), "a table hint"),
-            (version.is_some(), "time travel"),
+            (version.is_some() && args.is_some(), "AS OF on a table function"),
             (*with_ordinality, "WITH ORDINALITY"),
             (!partitions.is_empty(), "PARTITION after a table"),
             (json_path.is_some(), "a JSON path after a table"),

@@ -10,6 +10,7 @@ mod equality_deletes;
 mod evolution;
 mod fixtures;
 mod guards;
+mod history;
 mod in_subqueries;
 mod join_filters;
 mod join_order;

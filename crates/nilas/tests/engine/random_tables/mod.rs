@@ -3,8 +3,9 @@
 mod model;
 mod predicate;
 
-use model::{Column, Model, Row, line};
-use predicate::Predicate;
+pub use model::Model;
+use model::{Column, Row, line};
+pub use predicate::Predicate;
 use rand::Rng;
 use rand::rngs::StdRng;
 

@@ -73,6 +73,8 @@ pub struct Model {
     pub table: Table,
     pub files: Vec<DataFile>,
     pub next_id: i64,
+    /// The commits that changed files and no rows.
+    pub compactions: Vec<i64>,
     fields: Vec<Value>,
     /// What `late` holds in files that lack it.
     late_default: Option<i64>,
@@ -90,7 +92,8 @@ impl Model {
             field(4, "at", "timestamp"),
         ];
         let table = Table::new(random.random_range(2..=3), &fields);
-        let mut model = Self { table, files: Vec::new(), next_id: 0, fields, late_default: None };
+        let mut model =
+            Self { table, files: Vec::new(), next_id: 0, compactions: Vec::new(), fields, late_default: None };
         model.repartition(random);
         model.append(random, Vec::new());
         for _ in 0..steps {
@@ -201,6 +204,7 @@ impl Model {
             let live: Vec<Row> = old.rows.iter().filter(|(_, deleted)| !deleted).map(|(row, _)| *row).collect();
             let files = self.write(random, &live);
             self.table.replace([&old.file], files.iter().map(|data| &data.file));
+            self.compactions.push(self.table.last_commit());
             self.files.extend(files);
         }
     }

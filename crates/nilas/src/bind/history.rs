@@ -1,0 +1,207 @@
+//! Binds what reads an Iceberg table's past: `AS OF`, metadata tables such as `"t$files"`, and `table_changes`.
+//!
+//! Each finds its table as any name in `FROM` does. So it shares that table's one opening for the statement, and
+//! can reach nothing that the plain name could not.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, TimeUnit};
+use datafusion::catalog::TableProvider;
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::planner::ContextProvider;
+use datafusion::logical_expr::{self, LogicalPlan};
+use datafusion::sql::sqlparser::ast::{
+    Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, TableFactor, TableVersion,
+};
+use nilas_exec::OpenTable;
+use nilas_iceberg::{Subject, Version};
+
+use super::namespaces::is_own;
+use super::tables::{Found, qualify, scan};
+use super::{Binder, Planned, names};
+use crate::error::{Error, ErrorKind, Result, Translate};
+use crate::settings::UTC;
+use crate::sql::{Tokens, travel};
+
+const CHANGES: &str = "table_changes";
+const CHANGES_USAGE: &str = "table_changes takes a table's name, the version to start after, and the one to end at, \
+    as in table_changes('orders', 123, 'main')";
+
+impl Binder<'_> {
+    /// What a name in `FROM` means: a table or one of its metadata tables, at a version if one is given.
+    pub(super) fn find_version(&mut self, written: &ObjectName, clause: Option<TableVersion>) -> Result<Found> {
+        let described = self.described(written)?;
+        let mut found = self.find_table(described.as_ref().map_or(written, |(base, _)| base))?;
+        let subject = described.map(|(_, subject)| subject);
+        // Tables in two schemas may share a name, so a catalog's is labelled as a version is.
+        if subject.is_none() && clause.is_none() && !found.is_of_catalog() {
+            return Ok(found);
+        }
+        if let Some(subject) = subject.filter(|subject| clause.is_some() && !subject.is_of_one_snapshot()) {
+            return Err(Error::invalid(format_args!("${} covers all versions, and takes no AS OF", subject.name())));
+        }
+        let mut table = history_of(&found)?;
+        if let Some(version) = clause.map(|clause| self.as_of(clause)).transpose()?.flatten() {
+            table = table.at(&version).translate().map_err(|error| within(error, &found))?;
+        }
+        let provider = match subject {
+            Some(subject) => table.describe(subject).translate().map_err(|error| within(error, &found))?,
+            None => table.provider(&[]),
+        };
+        let suffix = subject.map(|subject| format!("${}", subject.name())).unwrap_or_default();
+        found.name += &suffix;
+        found.planned.plan =
+            scan_as(&found.name, &format!("{}{suffix}", table.label()), provider, self.context.options())?;
+        found.table = subject.is_none().then_some(table);
+        Ok(found)
+    }
+
+    /// Plans a call of `table_changes`, if that is what `item` is.
+    pub(super) fn table_changes(&mut self, item: &TableFactor) -> Result<Option<Planned>> {
+        let TableFactor::Table { name, args: Some(given), .. } = item else { return Ok(None) };
+        if !matches!(names::parts(name)?.as_slice(), [name] if names::matches(name, CHANGES)) {
+            return Ok(None);
+        }
+        let values = given.args.iter().map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.constant(expr.clone()),
+            _ => Err(Error::invalid(CHANGES_USAGE)),
+        });
+        let values = values.collect::<Result<Vec<_>>>().map_err(|error| error.within(CHANGES))?;
+        let ([name, from] | [name, from, _]) = values.as_slice() else { return Err(Error::invalid(CHANGES_USAGE)) };
+        let name = name.try_as_str().flatten().ok_or_else(|| Error::invalid(CHANGES_USAGE))?;
+        let from = (!from.is_null()).then(|| self.version(from)).transpose()?;
+        let to = values.get(2).filter(|to| !self.is_unknown(to)).map(|to| self.version(to)).transpose()?;
+        // Planning reads manifests.
+        self.may_wait()?;
+        let found = self.find_version(&table_name(name)?, None)?;
+        let table = history_of(&found)?;
+        let label = format!("changes of {} from {from:?} to {to:?}", table.label());
+        let changes = table.changes(from, to).translate().map_err(|error| within(error, &found))?;
+        Ok(Some(Planned { plan: scan_as(CHANGES, &label, changes, self.context.options())?, depth: 0 }))
+    }
+
+    /// The table and the subject, if `written` ends in one after a `$`, and nothing has that very name.
+    fn described(&mut self, written: &ObjectName) -> Result<Option<(ObjectName, Subject)>> {
+        let mut parts = names::parts(written)?;
+        let Some(last) = parts.pop() else { return Ok(None) };
+        let Some((base, suffix)) = last.value.rsplit_once('$').filter(|(base, _)| !base.is_empty()) else {
+            return Ok(None);
+        };
+        let subject = Subject::ALL.into_iter().find(|subject| subject.name().eq_ignore_ascii_case(suffix));
+        let Some(subject) = subject else { return Ok(None) };
+        if self.exists(&parts, &last)? {
+            return Ok(None);
+        }
+        parts.push(Ident { value: base.to_owned(), ..last.clone() });
+        Ok(Some((parts.into(), subject)))
+    }
+
+    fn exists(&mut self, prefix: &[Ident], name: &Ident) -> Result<bool> {
+        if name.quote_style == Some('\'') {
+            let is_missing = |error: Error| matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid);
+            return Ok(!prefix.is_empty() || !self.open_path(&name.value).is_err_and(is_missing));
+        }
+        if (prefix.is_empty() && self.use_with_query(name)?.is_some())
+            || (is_own(prefix) && self.find_entry(name)?.is_some())
+        {
+            return Ok(true);
+        }
+        match self.find_listed(prefix, name) {
+            // A catalog may refuse to be asked for a name with a `$`. Its list of tables then settles the matter.
+            Err(_) if self.is_listed(prefix, name).is_ok_and(|is_listed| !is_listed) => Ok(false),
+            listed => Ok(listed?.is_some()),
+        }
+    }
+
+    /// The version of an `AS OF` clause, unless it is a parameter that has no value yet.
+    fn as_of(&mut self, clause: TableVersion) -> Result<Option<Version>> {
+        let (expr, is_time) = match clause {
+            TableVersion::VersionAsOf(parsed) => (travel::version(parsed), false),
+            TableVersion::TimestampAsOf(expr) | TableVersion::ForSystemTimeAsOf(expr) => (expr, true),
+            other => return Err(Error::unsupported(other)),
+        };
+        let value = self.constant(expr).map_err(|error| error.within("AS OF"))?;
+        (!self.is_unknown(&value)).then(|| if is_time { self.time(&value) } else { self.version(&value) }).transpose()
+    }
+
+    fn is_unknown(&self, value: &ScalarValue) -> bool {
+        value.is_null() && self.context.parameters.describing
+    }
+
+    /// The value of an expression that sees no column.
+    fn constant(&mut self, mut expr: Expr) -> Result<ScalarValue> {
+        let (written, scopes) = (expr.to_string(), std::mem::take(&mut self.scopes));
+        let bound = self.expr(&mut expr);
+        self.scopes = scopes;
+        bound?;
+        let planned =
+            self.planner().sql_to_expr(expr, &DFSchema::empty(), &mut self.placeholders.clone()).translate()?;
+        match self.context.fold(planned).translate()? {
+            logical_expr::Expr::Literal(value, _) => Ok(value),
+            _ => Err(Error::invalid(format_args!("{written} is not a constant"))),
+        }
+    }
+
+    /// An integer is a snapshot's id, a text a name, and a date or timestamp a time.
+    fn version(&self, value: &ScalarValue) -> Result<Version> {
+        let data_type = value.data_type();
+        match value.try_as_str().flatten() {
+            Some(name) => Ok(Version::Name(name.to_owned())),
+            None if data_type.is_temporal() && !value.is_null() => self.time(value),
+            None => match value.to_string().parse() {
+                Ok(id) if data_type.is_integer() || data_type.is_decimal() => Ok(Version::Id(id)),
+                _ => Err(Error::invalid(format_args!("{value} is not a snapshot's id, nor a branch or tag in quotes"))),
+            },
+        }
+    }
+
+    /// A time without a zone is in the session's.
+    fn time(&self, value: &ScalarValue) -> Result<Version> {
+        let zone = self.context.options().execution.time_zone.as_deref().unwrap_or(UTC);
+        let micros = |zone: Option<&str>| DataType::Timestamp(TimeUnit::Microsecond, zone.map(Into::into));
+        let stamp = match value.data_type() {
+            DataType::Date32 | DataType::Date64 => value.cast_to(&micros(None)).ok(),
+            DataType::Timestamp(..) => Some(value.clone()),
+            other => other.is_string().then(|| value.clone()),
+        };
+        match stamp.and_then(|stamp| stamp.cast_to(&micros(Some(zone))).ok()) {
+            Some(ScalarValue::TimestampMicrosecond(Some(micros), _)) => Ok(Version::Time(micros.div_euclid(1_000))),
+            _ => {
+                Err(Error::invalid(format_args!("{value} is not a time in {zone}; write one as '2025-01-31 12:00:00'")))
+            }
+        }
+    }
+}
+
+/// DataFusion takes two scans of one name for the same, so each is made under a `label` that says what it reads.
+pub(super) fn scan_as(
+    name: &str,
+    label: &str,
+    table: Arc<dyn TableProvider>,
+    options: &ConfigOptions,
+) -> Result<LogicalPlan> {
+    qualify(scan(label, table, options)?, name)
+}
+
+fn history_of(found: &Found) -> Result<OpenTable> {
+    found.table.clone().ok_or_else(|| within(Error::invalid("only an Iceberg table has a history"), found))
+}
+
+fn within(error: Error, found: &Found) -> Error {
+    error.within(format_args!("in table '{}'", found.name))
+}
+
+/// The name that `text` spells in SQL. A text with a slash that spells none is a path.
+fn table_name(text: &str) -> Result<ObjectName> {
+    let parsed = Tokens::read(text).and_then(|tokens| tokens.parse_list(|parser| parser.parse_object_name(false)));
+    // To SQL, the rest of `events/*/x` or `t--old` is a comment.
+    let has_comment = !text.contains(['"', '\'', '`']) && (text.contains("/*") || text.contains("--"));
+    match parsed.as_deref() {
+        Ok([name]) if !has_comment => Ok(name.clone()),
+        _ if text.contains('/') => Ok(vec![Ident::with_quote('\'', text)].into()),
+        _ => Err(Error::invalid(format_args!(
+            "'{text}' is not a table's name: put double quotes around a part that needs them, and a slash in a path"
+        ))),
+    }
+}
