@@ -21,5 +21,5 @@ mod unread_fields;
 pub use engine::{Engine, LimitedMemory};
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use ranges::{DeclaredKey, DeclaredRanges};
-pub use scan::progress;
+pub use scan::{progress, same_rows};
 pub use table::OpenTable;

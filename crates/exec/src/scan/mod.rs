@@ -17,6 +17,7 @@ use datafusion::error::DataFusionError;
 pub(crate) use exec::ScanExec;
 pub use exec::progress;
 pub(crate) use provider::ScanProvider;
+pub use provider::same_rows;
 
 /// A scan's error as DataFusion carries it.
 pub(crate) fn external(error: nilas_scan::Error) -> DataFusionError {

@@ -31,6 +31,12 @@ pub(crate) struct ScanProvider {
     estimate: Option<u64>,
 }
 
+/// Whether two tables certainly hold the same rows and columns.
+pub fn same_rows(this: &Arc<dyn TableProvider>, that: &Arc<dyn TableProvider>) -> bool {
+    let stored = this.downcast_ref::<ScanProvider>().zip(that.downcast_ref::<ScanProvider>());
+    Arc::ptr_eq(this, that) || stored.is_some_and(|(this, that)| this.reads_same_rows(that))
+}
+
 impl ScanProvider {
     pub(crate) fn new(table: OpenTable, hidden: &[Hidden]) -> Self {
         let mut schema = table.table.schema().clone();

@@ -173,6 +173,7 @@ impl Binder<'_> {
             _ => self.computed(std::mem::replace(item, placeholder_table(0)), before)?,
         };
         *item = placeholder_table(relation);
+        self.label_scan(relation)?;
         Ok((Scope { relations: vec![relation], columns: self.relations[relation].columns.clone() }, depth))
     }
 

@@ -16,6 +16,7 @@ mod names;
 mod namespaces;
 mod parameters;
 mod query;
+mod scans;
 mod scope;
 mod select;
 mod show;
@@ -38,6 +39,7 @@ use self::context::Context;
 use self::namespaces::Listed;
 pub(crate) use self::parameters::Parameters;
 use self::query::WithQuery;
+use self::scans::Scans;
 use self::scope::{Relation, Scope};
 pub(crate) use self::select::Headers;
 pub(crate) use self::statement::{Action, analyzed_schema};
@@ -74,6 +76,7 @@ pub(crate) fn statement(request: Request, catalog: &Catalog, state: &SessionStat
         gave_up: Cell::new(false),
         listed: HashMap::new(),
         placeholders: PlannerContext::new(),
+        scans: Scans::default(),
         relations: Vec::new(),
         scopes: Vec::new(),
         with: Vec::new(),
@@ -107,6 +110,7 @@ struct Binder<'a> {
     listed: HashMap<(Place, String), Option<Listed>>,
     /// The plan of each relation, under its placeholder's name.
     placeholders: PlannerContext,
+    scans: Scans,
     relations: Vec<Relation>,
     /// What an expression can see, innermost last.
     scopes: Vec<Scope>,

@@ -171,6 +171,7 @@ impl Binder<'_> {
             [] => Ok(None),
             &[(relation, hidden)] => {
                 let field = self.reveal(relation, hidden)?;
+                self.label_scan(relation)?;
                 Ok(Some(Column { name: hidden.name().into(), origins: vec![(relation, field)] }))
             }
             several => {

@@ -88,3 +88,11 @@ fn a_warehouse_is_where_names_start() {
     sql.rows("SHOW SCHEMAS", "nilas|default nilas|old nilas|public");
     sql.rows("SHOW TABLES", "nilas|default|orders|BASE TABLE");
 }
+
+#[test]
+fn tables_of_one_name_are_not_taken_for_each_other() {
+    let (_folder, sql) = prod();
+    sql.script(r#"CREATE TABLE orders ("Id" BIGINT) AS VALUES (1), (2)"#);
+    sql.rows("SELECT (SELECT count(*) FROM orders) AS a, (SELECT count(*) FROM prod.sales.orders) AS b", "2|0");
+    sql.rows("SELECT (SELECT max(id) FROM prod.sales.orders) AS a, (SELECT max(id) FROM orders) AS b", "NULL|2");
+}

@@ -67,3 +67,9 @@ fn a_notice_is_given_once() {
     sql.gives("SELECT count(*) AS c FROM t", "c 2");
     assert_eq!(sql.session.take_notices(), [""; 0]);
 }
+
+#[test]
+fn a_scan_with_deleted_rows_is_not_taken_for_one_without() {
+    let (_table, sql) = with_a_deleted_row();
+    sql.rows("SELECT (SELECT count(*) FROM t) AS a, (SELECT count(*) FROM t WHERE _deleted OR true) AS b", "2|3");
+}

@@ -75,3 +75,11 @@ fn what_a_join_cannot_answer_is_refused() {
         sql.fails(&query, Unsupported, words);
     }
 }
+
+#[test]
+fn subqueries_that_differ_only_in_their_source_each_have_their_own_value() {
+    let sql = Sql::new("");
+    sql.rows("SELECT (SELECT count(*) FROM range(3)) AS a, (SELECT count(*) FROM range(5)) AS b", "3|5");
+    let has = |end| format!("value IN (SELECT value FROM range({end}))");
+    sql.rows(&format!("SELECT count(*) FROM range(9) WHERE {} AND {}", has(5), has(3)), "3");
+}
