@@ -161,9 +161,10 @@ impl Http {
     }
 
     /// The error that an unsuccessful response stands for, with the server's own explanation.
+    ///
+    /// It is never [`ErrorKind::NotFound`]: only a caller that named a table or a namespace can read a 404 that way.
     pub(super) fn error(&self, response: &Response) -> Error {
         let kind = match response.status.as_u16() {
-            404 if response.is_absence() => ErrorKind::NotFound,
             405 | 406 | 501 => ErrorKind::Unsupported,
             404 | 408 | 429 => ErrorKind::Unavailable,
             400..=499 => ErrorKind::Refused,

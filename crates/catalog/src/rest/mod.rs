@@ -57,7 +57,8 @@ struct Identifier {
 
 impl RestCatalog {
     pub(crate) fn new(properties: &Properties, storage: &Storage) -> Self {
-        Self { properties: properties.clone(), glue: false, storage: storage.clone(), session: Mutex::new(None) }
+        let properties = properties.clone().into_iter().map(fold_header).collect();
+        Self { properties, glue: false, storage: storage.clone(), session: Mutex::new(None) }
     }
 
     pub(crate) fn glue(properties: &Properties, storage: &Storage) -> Self {
@@ -149,7 +150,7 @@ fn list<T: DeserializeOwned>(session: &Session, call: &Call, namespace: &[String
     let (mut items, mut token, mut seen, mut bytes) = (Vec::new(), String::new(), HashSet::new(), 0);
     while seen.len() < MAX_PAGES && bytes <= MAX_RESPONSE_BYTES {
         let response = session.send(&call.clone().query("pageToken", &token))?;
-        if response.is_absence() && !namespace.is_empty() {
+        if response.is_absence() && !namespace.is_empty() && token.is_empty() {
             return Err(Error::no_namespace(namespace));
         }
         let page: Page<T> = session.parse(&response)?;
@@ -175,6 +176,11 @@ impl From<LooseProperties> for Properties {
             Value::String(text) => Some((key, text)),
             other => Some((key, other.to_string())),
         });
-        texts.collect()
+        texts.map(fold_header).collect()
     }
+}
+
+/// Spells a header's property in lower case, so that one source's replaces another's however each spells it.
+fn fold_header((key, value): (String, String)) -> (String, String) {
+    (if key.starts_with("header.") { key.to_lowercase() } else { key }, value)
 }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use reqwest::header::HeaderValue;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use super::LooseProperties;
 use super::auth::bearer;
@@ -38,6 +39,8 @@ pub(super) struct TableResponse {
     #[serde(default)]
     config: LooseProperties,
     storage_credentials: Option<Vec<StorageCredential>>,
+    /// Row filters and column masks that the catalog trusts its client to apply.
+    read_restrictions: Option<Map<String, Value>>,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +66,11 @@ impl TableResponse {
     ) -> Result<LoadedTable> {
         let metadata_location = self.metadata_location.take().filter(|location| !location.is_empty());
         let metadata_location = metadata_location.ok_or_else(|| Error::unavailable("it has no metadata location"))?;
+        if self.read_restrictions.iter().flatten().any(|(kind, restriction)| restricts(kind, restriction)) {
+            return Err(Error::unsupported(
+                "the server requires a row filter or column masks, which nilas cannot apply",
+            ));
+        }
         let metadata = self.metadata.take().map(|json| Box::<str>::from(json).into_string());
         let access = self.access(session)?;
         if property(&access.settings, "scan-planning-mode").is_some_and(|mode| mode.eq_ignore_ascii_case("server")) {
@@ -89,6 +97,13 @@ impl TableResponse {
         let credentials = credentials.map(|(prefix, properties)| Vended { prefix, properties }).collect();
         Ok(Access { settings, credentials, token: token.as_deref().map(bearer).transpose()? })
     }
+}
+
+/// Whether a read restriction may hide anything. One of an unknown kind may.
+fn restricts(kind: &str, restriction: &Value) -> bool {
+    let is_true = *restriction == true || restriction["type"] == "true";
+    let is_empty = restriction.is_null() || restriction.as_array().is_some_and(Vec::is_empty);
+    !(is_empty || kind == "required-row-filter" && is_true)
 }
 
 struct TableVendor {

@@ -165,3 +165,50 @@ fn glue_is_reached_through_its_rest_endpoint() {
         assert_eq!((request.header("x-amz-security-token"), request.header("x-iceberg-access-delegation")), ("", ""));
     }
 }
+
+#[test]
+fn a_wrong_address_is_not_an_empty_catalog() {
+    let gone = || error(404, "NotFoundException", "which?");
+    let first_page = ok(json!({"identifiers": [{"name": "t"}], "next-page-token": "1"}));
+    for outcome in [
+        Server::start(move |_| gone()).catalog(&[]).tables(&path(&["a"])).map(drop),
+        Server::start(move |_| gone()).catalog(&[("credential", "id:secret")]).namespaces(&[]).map(drop),
+        Server::scripted(vec![gone()]).catalog(&[]).namespaces(&[]).map(drop),
+        Server::scripted(vec![first_page, gone()]).catalog(&[]).tables(&path(&["a"])).map(drop),
+    ] {
+        assert_eq!(outcome.clone().unwrap_err().kind(), ErrorKind::Unavailable);
+        fails(outcome, "HTTP 404: NotFoundException: which?");
+    }
+}
+
+#[test]
+fn a_table_with_read_restrictions_is_refused() {
+    let load = |restrictions| {
+        let server = Server::scripted(vec![ok(json!({"metadata-location": "/m", "read-restrictions": restrictions}))]);
+        server.catalog(&[]).load(&path(&["a"]), "t")
+    };
+    for restrictions in [
+        json!({"required-row-filter": {"type": "eq", "term": "country", "value": "US"}}),
+        json!({"required-row-filter": false}),
+        json!({"required-column-projections": [{"field-id": 1, "action": "replace-with-null"}]}),
+        json!({"yet-unknown": true}),
+    ] {
+        fails(load(restrictions), "table 'a.t': the server requires a row filter or column masks");
+    }
+    for restrictions in [
+        json!(null),
+        json!({}),
+        json!({"required-row-filter": true, "required-column-projections": []}),
+        json!({"required-row-filter": {"type": "true"}, "required-column-projections": null}),
+    ] {
+        assert!(load(restrictions).unwrap().is_some());
+    }
+}
+
+#[test]
+fn the_letter_case_of_a_header_does_not_decide_whose_wins() {
+    let config = json!({"defaults": {"header.x-a": "default"}, "overrides": {"header.X-B": "override"}});
+    let server = Server::configured(config, |_| ok(json!({"namespaces": []})));
+    server.catalog(&[("header.X-A", "user"), ("header.x-b", "user")]).namespaces(&[]).unwrap();
+    assert_eq!(["x-a", "x-b"].map(|name| server.requests()[1].header(name).to_owned()), ["user", "override"]);
+}
