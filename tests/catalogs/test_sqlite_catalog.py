@@ -89,6 +89,7 @@ def test_the_default_catalog_needs_no_name(user, prod):
     user.configure("default-catalog: prod", prod=prod)
     assert user.rows("SELECT * FROM sales.orders ORDER BY id") == ORDERS
     assert user.rows("USE sales; SELECT * FROM Orders ORDER BY id") == ORDERS
+    assert user.rows("SELECT * FROM sales.orders ORDER BY id", "--catalog", "PROD.type=sql") == ORDERS
 
 
 @pytest.mark.parametrize(

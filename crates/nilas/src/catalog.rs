@@ -297,6 +297,12 @@ impl SchemaProvider for Catalog {
         {
             return Ok(Some(table.provider(&[])));
         }
+        // A host's view may name a path, or a URL with a secret.
+        if let Some(Entry::View { by_guest: false, declared, .. }) = &entry
+            && self.is_guest()
+        {
+            return Ok(Some(Arc::new(ViewTable::new(declared.logical_plan().clone(), None))));
+        }
         Ok(entry.map(|entry| entry.description()))
     }
 

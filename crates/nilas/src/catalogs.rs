@@ -60,6 +60,7 @@ impl Catalogs {
             for (name, properties) in &self.given {
                 // PyIceberg keeps names in lower case.
                 let mut merged = known.properties.remove(&name.to_lowercase()).unwrap_or_default();
+                merged.retain(|key, _| properties.keys().all(|given| folded(given) != folded(key)));
                 merged.extend(properties.clone());
                 known.properties.insert(name.clone(), merged);
             }
@@ -88,7 +89,8 @@ impl Catalogs {
             return Ok(warehouse);
         }
         let Known { properties, default } = self.known()?;
-        let catalog = default.as_deref().filter(|name| properties.contains_key(*name)).unwrap_or(CATALOG);
+        let named = properties.keys().rfind(|name| default.as_ref() == Some(&name.to_lowercase()));
+        let catalog = named.map_or(CATALOG, String::as_str);
         Ok(Place { catalog: catalog.to_owned(), namespace: Vec::new() })
     }
 
@@ -125,6 +127,15 @@ impl Catalogs {
     pub(crate) fn tables(&self, place: &Place) -> Result<Vec<String>> {
         let catalog = self.get(&place.catalog)?.filter(|_| !place.namespace.is_empty());
         catalog.map_or(Ok(Vec::new()), |catalog| listed(catalog.tables(&place.namespace)))
+    }
+}
+
+/// One spelling for the properties that have several: a header has any letter case, and `auth` takes `_` or `-`.
+fn folded(key: &str) -> String {
+    match key.split_once('.') {
+        Some(("header", _)) => key.to_lowercase(),
+        Some(("auth", _)) => key.replace('_', "-"),
+        _ => key.to_owned(),
     }
 }
 

@@ -113,7 +113,8 @@ impl Session {
 
     /// Starts one statement with values for its parameters, which are written `$1`, `$2` and so on, or each as `?`.
     ///
-    /// Each array holds one value. Whatever it holds, it stays a value: it never becomes a name, a path or SQL.
+    /// Each array holds one value. Whatever it holds, it stays a value and never becomes SQL. It is a name or a path
+    /// only as the argument of a function that takes one, such as `table_changes`.
     pub async fn sql_with(&self, statement: &str, parameters: &[ArrayRef]) -> Result<Rows> {
         // Boxed, so that callers' futures stay small and their types shallow.
         AssertUnwindSafe(self.run(statement, parameters).boxed()).catch_unwind().await.map_err(Error::from_panic)?

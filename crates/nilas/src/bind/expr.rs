@@ -79,10 +79,6 @@ impl Binder<'_> {
     /// Refuses the clauses of a call that DataFusion would ignore, and says whether it reads many rows.
     fn check_call(&self, call: &Function) -> Result<bool> {
         let name = call.name.to_string().to_lowercase();
-        // These take a type as text, which Arrow parses by recursion.
-        if matches!(name.as_str(), "arrow_cast" | "arrow_try_cast") && nests_too_deeply(&call.args.to_string()) {
-            return Err(limits::too_nested());
-        }
         let aggregate = self.context.get_aggregate_meta(&name).is_some();
         let scalar = !aggregate && self.context.get_window_meta(&name).is_none();
         let (distinct, ordered, nulls) = match &call.args {
@@ -138,6 +134,14 @@ impl<'w> Walk<'w, '_> {
     fn enter(&mut self, expr: &mut Expr) -> Result<()> {
         self.level += 1;
         self.reach(0)?;
+        // So that `SUM(x)`, `sum(x)` and `"sum"(x)` compare equal, and meet the same checks.
+        if let Expr::Function(call) = expr
+            && let [ObjectNamePart::Identifier(name)] = call.name.0.as_mut_slice()
+            && (name.quote_style.is_none() || !name.value.bytes().any(|byte| byte.is_ascii_uppercase()))
+        {
+            name.value.make_ascii_lowercase();
+            name.quote_style = None;
+        }
         self.binder.doublings += usize::from(doubles_work(expr));
         check_doublings(self.binder.doublings)?;
         match expr {
@@ -148,11 +152,6 @@ impl<'w> Walk<'w, '_> {
                 self.reach(depth)?;
             }
             Expr::Function(call) => {
-                // So that `SUM(x)` and `sum(x)` compare equal.
-                if let [ObjectNamePart::Identifier(Ident { value, quote_style: None, .. })] = call.name.0.as_mut_slice()
-                {
-                    value.make_ascii_lowercase();
-                }
                 let aggregates = self.binder.check_call(call)?;
                 self.aggregate = self.aggregate.or(aggregates.then_some(self.level));
             }
@@ -183,6 +182,17 @@ fn doubles_work(expr: &Expr) -> bool {
     }
 }
 
+/// Some functions take a type as text, which Arrow parses by recursion. The text may be a parameter's.
+fn check_type_text(bound: &Expr) -> Result<()> {
+    if let Expr::Function(call) = bound
+        && matches!(call.name.to_string().as_str(), "arrow_cast" | "arrow_try_cast")
+        && nests_too_deeply(&call.args.to_string())
+    {
+        return Err(limits::too_nested());
+    }
+    Ok(())
+}
+
 /// Whether `text`, read as a type, has more than the allowed brackets open at once.
 fn nests_too_deeply(text: &str) -> bool {
     let open = text.bytes().scan(0usize, |open, byte| {
@@ -208,6 +218,7 @@ impl VisitorMut for Walk<'_, '_> {
         match self.expr.take() {
             Some(bound) => *expr = bound,
             None => {
+                flow(check_type_text(expr))?;
                 self.binder.type_parameters(expr, self.aliases);
                 flow(self.binder.type_literals(expr, self.aliases))?;
                 self.binder.type_timestamp(expr, self.aliases);

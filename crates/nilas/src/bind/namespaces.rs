@@ -4,12 +4,13 @@
 //! tables listed, to find another letter case.
 
 use datafusion::sql::sqlparser::ast::Ident;
+use nilas_catalog::LoadedTable;
 use nilas_exec::OpenTable;
 
 use super::{Binder, names};
 use crate::catalog::{CATALOG, SCHEMA};
 use crate::catalogs::Place;
-use crate::error::{Error, Result, Translate};
+use crate::error::{Error, ErrorKind, Result, Translate};
 
 /// A table of a catalog, under its stored name.
 #[derive(Clone)]
@@ -17,6 +18,7 @@ pub(super) struct Listed {
     pub(super) place: Place,
     pub(super) name: String,
     pub(super) table: OpenTable,
+    metadata_location: String,
 }
 
 /// The schema of the session's own tables and views.
@@ -64,11 +66,11 @@ impl Binder<'_> {
             return Ok(Some(listed));
         }
         // A level's own name may hold a dot too, so even a name in quotes may mean another than was asked for.
-        let Ok(place) = self.descend(start, path)? else { return Ok(None) };
-        let tables = self.catalog.catalogs.tables(&place)?;
-        match names::find(name, tables.iter().map(|table| (table.as_str(), table)))? {
-            Some(stored) => self.load(&place, stored),
-            None => Ok(None),
+        match self.stored_name(start, path, name) {
+            Ok(Some((place, stored))) => self.load(&place, &stored),
+            // A user may be allowed to load tables and not to list them.
+            Err(error) if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported) => Err(error),
+            _ => Ok(None),
         }
     }
 
@@ -86,14 +88,44 @@ impl Binder<'_> {
         }
         let Some(catalog) = self.catalog.catalogs.get(&place.catalog)? else { return Ok(None) };
         self.may_wait()?;
-        let table = catalog
-            .load(&place.namespace, name)
-            .translate()?
-            .map(|loaded| self.catalog.open_loaded(loaded))
-            .transpose()?;
-        let listed = table.map(|table| Listed { place: place.clone(), name: name.to_owned(), table });
+        let loaded = catalog.load(&place.namespace, name).translate()?;
+        let listed = loaded.map(|loaded| self.open_loaded(place, name, loaded)).transpose()?;
         self.listed.insert(key, listed.clone());
         Ok(listed)
+    }
+
+    /// Some catalogs ignore letter case. A table that the statement has under another spelling keeps its snapshot.
+    fn open_loaded(&self, place: &Place, name: &str, loaded: LoadedTable) -> Result<Listed> {
+        let folded = |place: &Place, name: &str| format!("{place}.{name}").to_lowercase();
+        let folder = |location: &str| location.rsplit_once('/').map(|(folder, _)| folder.to_owned());
+        let metadata_location = loaded.metadata_location.clone();
+        for earlier in self.listed.values().flatten() {
+            let is_same = earlier.place.catalog == place.catalog
+                && folded(&earlier.place, &earlier.name) == folded(place, name)
+                && folder(&earlier.metadata_location) == folder(&metadata_location)
+                && (earlier.metadata_location == metadata_location
+                    || !(self.is_stored_as(place, name)? && self.is_stored_as(&earlier.place, &earlier.name)?));
+            if is_same {
+                return Ok(Listed { place: place.clone(), name: name.to_owned(), ..earlier.clone() });
+            }
+        }
+        let table = self.catalog.open_loaded(loaded)?;
+        Ok(Listed { place: place.clone(), name: name.to_owned(), table, metadata_location })
+    }
+
+    /// The table that the listings show for `name`, in the namespace that `path` leads to from `start`.
+    fn stored_name(&self, start: Place, path: &[Ident], name: &Ident) -> Result<Option<(Place, String)>> {
+        let Ok(place) = self.descend(start, path)? else { return Ok(None) };
+        let tables = self.catalog.catalogs.tables(&place)?;
+        let stored = names::find(name, tables.iter().map(|table| (table.as_str(), table)))?;
+        Ok(stored.map(|stored| (place, stored.clone())))
+    }
+
+    /// Whether the listings spell a table exactly so.
+    fn is_stored_as(&self, place: &Place, name: &str) -> Result<bool> {
+        let path: Vec<_> = place.namespace.iter().map(|level| names::quoted(level)).collect();
+        let top = Place { catalog: place.catalog.clone(), namespace: Vec::new() };
+        Ok(self.stored_name(top, &path, &names::quoted(name))?.is_some())
     }
 
     /// The namespace that `path` leads to from `place`, or else the error for the part that is missing.
@@ -149,11 +181,13 @@ impl Binder<'_> {
             return Ok(None);
         }
         let names_catalog = path.len() < prefix.len();
-        Ok(match self.descend(start, path)? {
+        let unlistable =
+            |error: Error| error.within(format_args!("no table named '{}', and no list of the others", name.value));
+        Ok(match self.descend(start, path).map_err(unlistable)? {
             Ok(place) if place == own_place() => None,
             Ok(place) => {
                 let own = if prefix.is_empty() { self.catalog.names() } else { Vec::new() };
-                let known = [own, self.catalog.catalogs.tables(&place)?].concat();
+                let known = [own, self.catalog.catalogs.tables(&place).map_err(unlistable)?].concat();
                 Some(
                     names::unknown("table", &name.value, known.iter().map(String::as_str))
                         .within(format_args!("in {place}")),
@@ -161,7 +195,12 @@ impl Binder<'_> {
             }
             Err(_) if is_own(prefix) => None,
             Err(missing) if names_catalog => Some(missing),
-            Err(missing) => Some(self.with_catalogs(missing)),
+            Err(missing) => Some(match prefix {
+                [only] if self.catalog_named(only)?.is_some() => {
+                    Error::invalid(format_args!("{only} is a catalog: write {only}.SCHEMA.{name}"))
+                }
+                _ => self.with_catalogs(missing),
+            }),
         })
     }
 
@@ -174,6 +213,6 @@ impl Binder<'_> {
 }
 
 /// The levels in one part of a name. Database browsers write a nested namespace as one schema, such as `"a.b"`.
-fn levels(part: &Ident) -> Vec<Ident> {
+pub(super) fn levels(part: &Ident) -> Vec<Ident> {
     part.value.split('.').map(|level| Ident { value: level.to_owned(), ..part.clone() }).collect()
 }

@@ -13,6 +13,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::Binder;
 use super::names::{self, quoted};
+use super::namespaces::levels;
 use super::tables::Stored;
 use crate::catalogs::MAX_LEVELS;
 use crate::error::{Error, Result};
@@ -117,9 +118,10 @@ impl Binder<'_> {
     /// The one of `relations` that `written` means, such as `t` or `public.t`.
     pub(super) fn find_relation(&self, written: &[Ident], relations: &[usize]) -> Result<Option<usize>> {
         let Some((name, prefix)) = written.split_last() else { return Ok(None) };
+        let prefix: Vec<_> = prefix.iter().flat_map(levels).collect();
         let candidates = relations.iter().map(|&index| (&self.relations[index], index)).filter(|(relation, _)| {
-            prefix.len() <= relation.prefix.len()
-                && prefix.iter().rev().zip(relation.prefix.iter().rev()).all(|(part, name)| names::matches(part, name))
+            let mut stored = relation.prefix.iter().flat_map(|level| level.split('.')).rev();
+            prefix.iter().rev().all(|part| stored.next().is_some_and(|level| names::matches(part, level)))
         });
         names::find(name, candidates.map(|(relation, index)| (relation.name.as_str(), index)))
     }

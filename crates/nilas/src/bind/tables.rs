@@ -101,7 +101,9 @@ impl Binder<'_> {
                 return Ok(Found { name, prefix: Vec::new(), planned, table: None });
             }
         }
-        if let [.., schema, name] = parts.as_slice()
+        if let [catalog @ .., schema, name] = parts.as_slice()
+            && catalog.len() <= 1
+            && catalog.iter().all(|catalog| names::matches(catalog, CATALOG))
             && names::matches(schema, INFORMATION_SCHEMA)
         {
             let name = name.value.to_lowercase();
@@ -124,7 +126,7 @@ impl Binder<'_> {
             return self.own_table(name, entry);
         }
         match self.find_listed(before, name)? {
-            Some(Listed { place, name, table }) => {
+            Some(Listed { place, name, table, .. }) => {
                 self.found(name, [vec![place.catalog], place.namespace].concat(), table)
             }
             None => Err(self.unlisted(before, name)?.unwrap_or_else(|| self.unknown_table(written))),

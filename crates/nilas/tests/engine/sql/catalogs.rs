@@ -41,6 +41,10 @@ fn a_name_finds_its_table_in_any_letter_case() {
     for name in ["PROD.HR.People", "prod.Sales.eu.refunds", r#"prod."Sales.EU"."Refunds""#, "prod.sales.ORDERS"] {
         sql.rows(&format!("SELECT count(*) FROM {name}"), "0");
     }
+    sql.gives(r#"SELECT prod."Sales.EU"."Refunds".id, eu.refunds.* FROM prod."Sales.EU"."Refunds""#, "Id|Id");
+    sql.fails("FROM prod.people", Invalid, "prod is a catalog: write prod.SCHEMA.people");
+    sql.fails("FROM prod.information_schema.tables", Invalid, "in prod: no schema named 'information_schema'");
+    sql.rows("SELECT table_name FROM nilas.information_schema.tables WHERE table_schema = 'public'", "own");
     sql.rows("DESCRIBE prod.hr.people", "Id|Int64|YES");
     sql.fails(r#"FROM prod.hr."People""#, Invalid, "in prod.hr: no table named 'People'; the tables are: people");
     sql.fails("FROM prod.rh.people", Invalid, "in prod: no schema named 'rh'; the schemas are: Sales, hr, sales");

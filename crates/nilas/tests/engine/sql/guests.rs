@@ -78,3 +78,13 @@ fn views_and_settings_are_a_guests_own() {
     (1..100).for_each(|number| one.script(&format!("CREATE VIEW v{number} AS SELECT 1")));
     one.fails("CREATE VIEW more AS SELECT 1", Invalid, "at most 100 views");
 }
+
+#[test]
+fn a_guest_sees_the_text_of_its_own_views_only() {
+    let host = host();
+    let guest = host.guest(false);
+    guest.script("CREATE VIEW mine AS SELECT 1");
+    let with_text = "SELECT table_name FROM information_schema.views WHERE definition IS NOT NULL";
+    guest.rows(with_text, "mine");
+    host.rows(with_text, "v");
+}

@@ -131,3 +131,12 @@ fn describe_gives_the_columns_and_changes_nothing() {
     assert_eq!(describe("DROP TABLE a").kind, StatementKind::Command);
     sql.rows("SELECT count(*) FROM a", "4");
 }
+
+#[test]
+fn a_value_meets_the_limits_of_a_literal() {
+    let sql = Sql::new("");
+    for statement in ["SELECT arrow_cast(1, ?)", r#"SELECT "arrow_cast"(1, ?)"#] {
+        gives(&sql, statement, &[text("Int8")], "1");
+        fails(&sql, statement, &[text(&"List(".repeat(100_000))], "nested too deeply");
+    }
+}
