@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use nilas_scan::{Condition, Context, Counter, FileGroup, FileTask, Outcome, Result, Switch, Test};
+use nilas_scan::{Condition, Context, Counter, FileGroup, FileTask, Outcome, Result, Series, Switch, Test};
 
 use crate::deletes::{Index, LazyIndex};
 use crate::manifest::{Entry, Listing, Manifest, ManifestList};
@@ -57,8 +57,13 @@ pub(crate) fn groups(plan: Arc<Plan>) -> Vec<Box<dyn FileGroup>> {
 
 impl FileGroup for Group {
     fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>> {
+        self.plan.deletes.expect(&self.plan);
         let files = self.plan.files(self.listing)?;
         Ok(files.into_iter().map(|file| Box::new(Task::new(self.plan.clone(), file)) as _).collect())
+    }
+
+    fn bytes(&self) -> u64 {
+        self.plan.list.manifests[self.listing].length.unwrap_or(0)
     }
 }
 
@@ -118,7 +123,11 @@ impl Plan {
     pub(crate) fn open(&self, listing: usize) -> Result<Arc<OpenManifest>> {
         let listing = &self.list.manifests[listing];
         let path = self.table.manifest_path(listing)?;
-        let manifest = Manifest::load(&path, &self.context)?;
+        let manifest = Manifest::load(
+            &path,
+            self.table.identity(&path, listing.length.unwrap_or(0), &self.context)?,
+            &self.context,
+        )?;
         let partitions = self.table.partitions(listing, &manifest).map_err(|error| error.in_file(&path))?;
         let judged = partitions.into_iter().map(|partition| {
             let ruled_out = self
@@ -127,6 +136,23 @@ impl Plan {
         });
         let Listing { sequence, first_row_id, .. } = *listing;
         Ok(Arc::new(OpenManifest { path, manifest, sequence, first_row_id, partitions: judged.collect() }))
+    }
+
+    /// The path and the length of the manifest with this index in the list, unless it is in the cache.
+    pub(crate) fn unread(&self, listing: usize) -> Option<(String, u64)> {
+        let listing = &self.list.manifests[listing];
+        self.unless_cached::<Manifest>(self.table.manifest_path(listing).ok()?, listing.length.unwrap_or(0))
+    }
+
+    /// The same path and length, unless the cache holds the `T` that is made from that file.
+    pub(crate) fn unless_cached<T: 'static>(&self, path: String, bytes: u64) -> Option<(String, u64)> {
+        let identity = self.table.identity(&path, bytes, &self.context).ok()?;
+        (!self.context.cache.holds::<T>(identity, &[])).then_some((path, bytes))
+    }
+
+    /// Asks ahead for `files`, if the table is on a store.
+    pub(crate) fn series(&self, files: impl Iterator<Item = Option<(String, u64)>>) -> Series {
+        if self.table.is_remote() { Series::new(files, &self.context) } else { Series::default() }
     }
 
     /// The index in which to look up a data file, unless there are no deletes.

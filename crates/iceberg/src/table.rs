@@ -128,6 +128,15 @@ impl IcebergTable {
 }
 
 impl State {
+    /// The identity of a manifest or a delete file of this recorded length. On a store it takes no request.
+    pub(crate) fn identity(&self, path: &str, bytes: u64, context: &Context) -> Result<nilas_scan::Identity> {
+        nilas_scan::Identity::of_immutable(path, format_args!("{:?} {bytes}", self.metadata.table_uuid), context)
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        nilas_scan::is_remote(&self.file)
+    }
+
     pub(crate) fn at(&self, point: &Point) -> Result<Self> {
         let metadata = Arc::new(self.metadata.at(point).map_err(|error| error.in_file(&self.file))?);
         Ok(Self { metadata, ..self.clone() })
@@ -179,7 +188,7 @@ impl Table for IcebergTable {
     }
 
     fn is_remote(&self) -> bool {
-        nilas_scan::is_remote(&self.state.file)
+        self.state.is_remote()
     }
 
     fn size(&self, context: &Arc<Context>) -> Result<TableSize> {

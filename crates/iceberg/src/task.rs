@@ -47,6 +47,10 @@ impl FileTask for Task {
         self.file.entry().rows()
     }
 
+    fn bytes(&self) -> Option<u64> {
+        Some(self.file.entry().bytes).filter(|&bytes| bytes != 0)
+    }
+
     fn ruled_out(&self, condition: &Condition) -> bool {
         self.plan.partition_rules_out(condition, &self.file)
             || self.plan.bounds_rule_out(condition, &self.file.open.manifest, self.file.entry())

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use nilas_scan::{ColumnReader, Context, Error, FileFormat, FileReader, Result, Summary, Value};
+use nilas_scan::{ColumnReader, Context, Error, FileFormat, FileReader, Prefetch, Result, Summary, Value};
 
 use crate::flat;
 use crate::input::Input;
@@ -77,6 +77,11 @@ impl FileReader for ParquetFile {
             Layout::Refused(reason) => Err(Error::unsupported(reason)),
         };
         reader.map_err(|error| self.blame(column, error))
+    }
+
+    fn prefetch(&self, group: usize, columns: &[usize]) -> Prefetch {
+        let leaves = columns.iter().flat_map(|&column| self.described(column).leaves.clone());
+        self.input.prefetch(leaves.map(|leaf| self.footer.chunk(group, leaf).pages))
     }
 
     fn stored_bytes(&self, group: usize, column: usize) -> u64 {

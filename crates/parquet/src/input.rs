@@ -5,7 +5,9 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use nilas_scan::{Context, Error, Result, Source};
+use nilas_scan::{Context, Error, Prefetch, Result, Source};
+
+use crate::metadata::Extent;
 
 /// Copying this much costs about as much as the further calls that it saves.
 const SMALL_FILE_BYTES: u64 = 16 << 10;
@@ -26,6 +28,17 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn open(path: &str, context: &Arc<Context>) -> Result<Self> {
         Ok(Self { source: Source::open(path, context)?, context: context.clone(), whole: OnceLock::new() })
+    }
+
+    /// The way to fetch `extents` ahead. One that the file does not hold is left for its reading to report.
+    pub(crate) fn prefetch(&self, extents: impl IntoIterator<Item = Extent>) -> Prefetch {
+        let ranges = extents.into_iter().filter_map(|(offset, len)| self.source.range(offset, len).ok());
+        self.source.prefetch(ranges, &self.context)
+    }
+
+    /// Fetches `extents` of a remote file at once, and keeps them while the result lasts.
+    pub(crate) fn fetch(&self, extents: impl IntoIterator<Item = Extent>) -> Prefetch {
+        self.prefetch(extents).started(&self.context)
     }
 
     pub(crate) fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {

@@ -57,6 +57,11 @@ impl MetadataCache {
         })
     }
 
+    /// Whether the value made from `file` is held now.
+    pub fn holds<T: Any>(&self, file: Identity, variant: &[u8]) -> bool {
+        self.0.contains_key(&Key { kind: TypeId::of::<T>(), files: vec![file], variant: variant.to_vec() })
+    }
+
     /// The value made from `files`; `load` makes it and gives its size in bytes if it is not held.
     ///
     /// `variant` is whatever else the value depends on. Threads that want the same value wait for

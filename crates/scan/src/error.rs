@@ -88,6 +88,13 @@ impl Error {
         self
     }
 
+    /// Names `path` in place of a file that was only looked for on its behalf.
+    #[cold]
+    pub fn about(mut self, path: &str) -> Self {
+        Arc::make_mut(&mut self.0).file = None;
+        self.in_file(path)
+    }
+
     /// Says where in the file the error lies, such as in which column.
     #[cold]
     pub fn at(mut self, place: impl Display) -> Self {

@@ -36,7 +36,7 @@ pub use estimate::{ColumnEstimate, Question, TableEstimate, estimate};
 pub use files::{FileTable, IsTable};
 pub use filter::{Filter, Predicate, RuntimeFilters};
 pub use memory::{MemoryPool, Reservation};
-pub use network::{Network, Prefetch};
+pub use network::{Network, Prefetch, Series};
 pub use nilas_store::{Storage, is_remote, is_web, redact, split_store};
 pub use ranges::{RangeKey, Ranges};
 pub use reader::{ColumnFilter, ColumnReader, FileFormat, FileReader, Runs, TableFormat};

@@ -9,7 +9,6 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use nilas_store::{Fetched, Wanted, is_remote, redact};
 
 use crate::network::RemoteFile;
@@ -110,28 +109,39 @@ impl Source {
     /// Opens the regular file or the object at `path`.
     pub fn open(path: &str, context: &Context) -> Result<Self> {
         if is_remote(path) {
-            let file = context.remote_file(path, Wanted::Last(TAIL_BYTES));
-            let first = file.first(context)?;
-            // A server that marks no versions gives nothing by which to cache.
-            let tag = if first.version.tag.is_empty() {
-                uuid::Uuid::new_v4().to_string().into()
-            } else {
-                first.version.tag.clone()
-            };
-            let identity = Identity::remote(path, first.version.size, &file.object.server(), tag);
-            return Ok(Self { place: Place::Remote(file, first), identity });
+            return Self::remote(path, context.remote_file(path, Wanted::Last(TAIL_BYTES)), context);
         }
         // Looking first keeps a named pipe from blocking the open for ever.
         let identity = Identity::of(path, context)?;
         Ok(Self { place: Place::Local(File::open(path).map_err(|error| Error::io(path, error))?), identity })
     }
 
+    /// Opens a file of which only `range` is wanted. That is all that the first request for a remote one brings.
+    pub fn open_for(path: &str, range: Range<u64>, context: &Context) -> Result<Self> {
+        let range = range.start..range.end.min(range.start.saturating_add(WHOLE_FILE_BYTES));
+        match is_remote(path) && !range.is_empty() {
+            true => Self::remote(path, Arc::new(RemoteFile::new(path, Wanted::Range(range), context)), context),
+            false => Self::open(path, context),
+        }
+    }
+
+    fn remote(path: &str, file: Arc<RemoteFile>, context: &Context) -> Result<Self> {
+        let first = file.first(context)?;
+        let (size, server) = (first.version.size, file.object.server());
+        let identity = match &*first.version.tag {
+            // A server that marks no versions gives nothing by which to cache.
+            "" => Identity::remote(path, size, &server, uuid::Uuid::new_v4()),
+            tag => Identity::remote(path, size, &server, tag),
+        };
+        Ok(Self { place: Place::Remote(file, first), identity })
+    }
+
     /// Begins to open a file of about `size` bytes that is read from its footer on. It does not wait.
     pub fn expect_footer(path: &str, size: Option<u64>, context: &Context) -> Expected {
         let wanted = match size {
             Some(..=SMALL_FILE_BYTES) if context.on(Switch::ReadAhead) => Wanted::Range(0..SMALL_FILE_BYTES),
-            Some(size @ TAIL_BYTES..) => Wanted::Range(size - TAIL_BYTES..size),
-            _ => Wanted::Last(TAIL_BYTES),
+            Some(size) => Wanted::Range(size.saturating_sub(TAIL_BYTES)..size.max(1)),
+            None => Wanted::Last(TAIL_BYTES),
         };
         Self::expect(path, wanted, context)
     }
@@ -207,7 +217,7 @@ impl Source {
         let end = offset.saturating_add(bytes.len() as u64);
         self.check(&(offset..end))?;
         while offset < end {
-            let some: Bytes = file.read_some(first, offset..end, context)?;
+            let some = file.read_some(first, offset..end, context)?;
             let (filled, rest) = bytes.split_at_mut(some.len());
             filled.copy_from_slice(&some);
             (offset, bytes) = (offset + some.len() as u64, rest);

@@ -93,6 +93,11 @@ pub trait Table: Debug + Send + Sync {
 pub trait FileGroup: Send {
     /// Those of its files that may hold passing rows. Groups are expanded on many threads at once.
     fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>>;
+
+    /// The bytes that are read to find them, if that is known.
+    fn bytes(&self) -> u64 {
+        0
+    }
 }
 
 /// One data file to scan.

@@ -16,13 +16,16 @@ use super::lineage::{self, Traced};
 use super::span::Span;
 use super::{declared, monotone};
 use crate::aggregate::in_parallel;
-use crate::scan::external;
+use crate::scan::on_scan;
 
 /// Up to this many files are opened at once and cut by row groups. More are work enough for every thread.
 const MAX_OPEN_FILES: usize = 128;
 
 /// Up to this many files of a table without bounds have their footers read an extra time.
 const MAX_FOOTERS: usize = 2048;
+
+/// Reading from a store is mostly waiting, so this many manifests or footers are read at once.
+const REMOTE_READERS: usize = 64;
 
 /// Parts that one thread scans together.
 pub(crate) struct Range {
@@ -81,9 +84,11 @@ pub(crate) async fn survey(
 
 /// The parts of each file, with the summaries of `columns`.
 async fn files(scan: &Arc<Scan>, columns: Arc<[usize]>, threads: usize) -> Result<Vec<Vec<Part>>> {
+    let threads = if scan.is_remote() { REMOTE_READERS } else { threads };
     let list = |(scan, columns): (Arc<Scan>, Arc<[usize]>)| async move {
         let mut files = Vec::new();
-        while let Some(more) = scan.take_files(&columns).map_err(external)? {
+        let take = |columns: Arc<[usize]>| on_scan(&scan, move |scan| scan.take_files(&columns));
+        while let Some(more) = take(columns.clone()).await? {
             files.extend(more);
             tokio::task::consume_budget().await;
         }
@@ -101,11 +106,12 @@ async fn files(scan: &Arc<Scan>, columns: Arc<[usize]>, threads: usize) -> Resul
         async move {
             let (mut opened, next) = (Vec::new(), || waiting.lock().next());
             while let Some((index, file)) = next() {
-                let parts = match count <= MAX_OPEN_FILES {
+                let columns = columns.clone();
+                let parts = on_scan(&scan, move |scan| match count <= MAX_OPEN_FILES {
                     true => scan.row_groups_of(file, &columns),
                     false => scan.with_footer(file, &columns).map(|file| vec![file]),
-                };
-                opened.push((index, parts.map_err(external)?));
+                });
+                opened.push((index, parts.await?));
                 tokio::task::consume_budget().await;
             }
             Ok(opened)
@@ -124,8 +130,8 @@ async fn verified(scan: &Arc<Scan>, files: Vec<Vec<Part>>, threads: usize) -> Re
         async move {
             let (mut files, next) = (Vec::new(), || waiting.lock().next());
             while let Some((index, parts)) = next() {
-                let parts = parts.into_iter().map(|part| scan.verified(part).map_err(external));
-                files.push((index, parts.collect::<Result<Vec<_>>>()?));
+                let parts = on_scan(&scan, |scan| parts.into_iter().map(|part| scan.verified(part)).collect());
+                files.push((index, parts.await?));
                 tokio::task::yield_now().await;
             }
             Ok(files)

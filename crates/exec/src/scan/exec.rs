@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 
 use super::assigned;
 use super::runtime::DynamicFilters;
-use super::stream::ScanStream;
+use super::stream::{Interest, ScanStream};
 use crate::join::KeySlot;
 
 /// The share of rows that filters are guessed to leave, as DataFusion guesses for its own.
@@ -55,6 +55,7 @@ pub(super) struct ScanSpec {
 #[derive(Debug)]
 pub(crate) struct ScanExec {
     spec: Arc<ScanSpec>,
+    interest: Arc<Interest>,
     /// Filters from joins and sorts above, over the output columns.
     dynamic: Vec<Arc<dyn PhysicalExpr>>,
     /// Whether it stands for a count taken from metadata, and returns one empty row to carry it.
@@ -79,6 +80,15 @@ impl fmt::Debug for Runs {
 
 impl ScanExec {
     pub(super) fn new(spec: Arc<ScanSpec>, partitions: usize) -> Self {
+        Self::sharing(Arc::new(Interest(spec.context.network.clone())), spec, partitions)
+    }
+
+    /// A node that takes this one's place.
+    fn renewed(&self, spec: Arc<ScanSpec>, partitions: usize) -> Self {
+        Self::sharing(self.interest.clone(), spec, partitions)
+    }
+
+    fn sharing(interest: Arc<Interest>, spec: Arc<ScanSpec>, partitions: usize) -> Self {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(spec.request.schema.clone()),
             Partitioning::UnknownPartitioning(partitions),
@@ -86,7 +96,7 @@ impl ScanExec {
             Boundedness::Bounded,
         );
         let (dynamic, metrics, runs) = Default::default();
-        Self { spec, dynamic, counted: false, properties: Arc::new(properties), metrics, runs }
+        Self { spec, interest, dynamic, counted: false, properties: Arc::new(properties), metrics, runs }
     }
 
     fn partitions(&self) -> usize {
@@ -103,7 +113,7 @@ impl ScanExec {
     /// The proven count of a scan without columns, and a node that shows it in the scan's place.
     pub(crate) fn counted_from_metadata(&self) -> Option<(i64, Self)> {
         let rows = self.exact_rows().filter(|_| self.spec.request.projection.is_empty() && !self.counted)?;
-        Some((rows.try_into().ok()?, Self { counted: true, ..Self::new(self.spec.clone(), 1) }))
+        Some((rows.try_into().ok()?, Self { counted: true, ..self.renewed(self.spec.clone(), 1) }))
     }
 
     /// The same scan, with the string or binary output `columns` as `Dictionary(UInt32, _)`.
@@ -118,7 +128,7 @@ impl ScanExec {
         };
         let fields: Fields = spec.request.schema.fields().iter().enumerate().map(field).collect();
         spec.request.schema = Arc::new(Schema::new(fields));
-        Self { dynamic: self.dynamic.clone(), ..Self::new(Arc::new(spec), self.partitions()) }
+        Self { dynamic: self.dynamic.clone(), ..self.renewed(Arc::new(spec), self.partitions()) }
     }
 
     /// The table's column behind an output column.
@@ -138,7 +148,7 @@ impl ScanExec {
         let mut spec = Some(ScanSpec::clone(&self.spec)).filter(|spec| spec.request.limit.is_none())?;
         spec.key_filters.push((spec.request.projection[column], slot.clone()));
         slot.listen(spec.size.rows);
-        Some(Self { dynamic: self.dynamic.clone(), ..Self::new(Arc::new(spec), self.partitions()) })
+        Some(Self { dynamic: self.dynamic.clone(), ..self.renewed(Arc::new(spec), self.partitions()) })
     }
 
     fn scan_for(&self, partition: usize) -> Arc<Scan> {
@@ -218,7 +228,7 @@ impl ExecutionPlan for ScanExec {
 
     /// A join or sort that is reset makes a new filter, so the old ones are dropped.
     fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { counted: self.counted, ..Self::new(self.spec.clone(), self.partitions()) }))
+        Ok(Arc::new(Self { counted: self.counted, ..self.renewed(self.spec.clone(), self.partitions()) }))
     }
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
@@ -227,7 +237,7 @@ impl ExecutionPlan for ScanExec {
             return PlaceholderRowExec::new(self.schema()).execute(partition, task);
         }
         let scanner = assigned::take().unwrap_or_else(|| self.scan_for(partition).scanner());
-        let stream = ScanStream { scanner: Some(scanner), metrics: BaselineMetrics::new(&self.metrics, partition) };
+        let stream = ScanStream::new(scanner, BaselineMetrics::new(&self.metrics, partition), self.interest.clone());
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream)))
     }
 
@@ -272,7 +282,8 @@ impl ExecutionPlan for ScanExec {
             return Ok(unchanged);
         }
         let dynamic = [self.dynamic.clone(), new].concat();
-        Ok(unchanged.with_updated_node(Arc::new(Self { dynamic, ..Self::new(self.spec.clone(), self.partitions()) })))
+        Ok(unchanged
+            .with_updated_node(Arc::new(Self { dynamic, ..self.renewed(self.spec.clone(), self.partitions()) })))
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) use exec::ScanExec;
 pub use exec::progress;
 pub(crate) use provider::ScanProvider;
 pub use provider::same_rows;
+pub(crate) use stream::on_scan;
 
 /// A scan's error as DataFusion carries it.
 pub(crate) fn external(error: nilas_scan::Error) -> DataFusionError {

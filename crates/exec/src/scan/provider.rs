@@ -155,7 +155,7 @@ impl TableProvider for ScanProvider {
         let is_small = [size.rows, first_rows].into_iter().flatten().any(|rows| rows <= context.batch_rows as u64);
         let partitions = if is_small { 1 } else { session.config().target_partitions() };
         let spec = ScanSpec {
-            path: self.table.path.clone(),
+            path: nilas_scan::redact(&self.table.path).into(),
             columns: self.schema.clone(),
             filters: conjuncts.into_iter().cloned().collect(),
             request,

@@ -67,6 +67,10 @@ impl Table for ChangedRows {
         &[]
     }
 
+    fn is_remote(&self) -> bool {
+        self.table.is_remote()
+    }
+
     /// A guess: the rows of the manifests, of data or of deletes, that make the difference.
     fn size(&self, context: &Arc<Context>) -> Result<TableSize> {
         let mut rows = Some(0u64);
@@ -99,6 +103,6 @@ impl Table for ChangedRows {
 
 impl fmt::Debug for ChangedRows {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_tuple("ChangedRows").field(&self.table.file).field(&self.steps.len()).finish()
+        out.debug_tuple("ChangedRows").field(&nilas_scan::redact(&self.table.file)).field(&self.steps.len()).finish()
     }
 }

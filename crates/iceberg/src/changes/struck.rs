@@ -64,6 +64,8 @@ impl Struck {
                     false => set.add_to(&mut by_key, there, set.bind(&binder, stored)?, sequence)?,
                 }
             }
+            let keys = by_key.equality.iter().flat_map(|deletes| &deletes.keys);
+            let _held = reader.prefetch(group, &crate::deletes::stored_columns(keys)).started(&there.context);
             let probes = by_key.equality.iter().map(|deletes| Probe::new(deletes, reader, group));
             let mut probes = probes.collect::<Result<Vec<_>>>()?;
             for start in (0..rows).step_by(SPAN_ROWS) {
@@ -126,6 +128,10 @@ impl FileTask for Struck {
 
     fn rows(&self) -> Option<u64> {
         self.task.rows()
+    }
+
+    fn bytes(&self) -> Option<u64> {
+        self.task.bytes()
     }
 
     fn ruled_out(&self, condition: &Condition) -> bool {

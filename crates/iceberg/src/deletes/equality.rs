@@ -9,11 +9,11 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{DataType, Fields};
 use nilas_kernels::{KeyIndex, RowMask};
 use nilas_scan::{
-    Binding, Deletes, EqualityDeletes, Error, FileReader, Identity, Reservation, Result, Summary, Switch, Value, repeat,
+    Binding, Deletes, EqualityDeletes, Error, FileReader, Reservation, Result, Summary, Switch, Value, repeat,
 };
 
-use super::DeleteFile;
 use super::reader::{for_each_span, with_file};
+use super::{DeleteFile, stored_columns};
 use crate::binding::Binder;
 use crate::manifest::Format;
 use crate::metadata::{Field, Kind, Metadata};
@@ -119,11 +119,15 @@ impl KeySet {
         let metadata = &plan.table.metadata;
         let keys = self.keys(metadata)?;
         let types: Vec<_> = keys.iter().filter_map(|path| path.last()).map(|field| field.data_type().clone()).collect();
-        let files = self.files.iter().map(|delete| Ok((delete.sequence, delete.path(plan, Format::Parquet)?)));
+        let files =
+            self.files.iter().map(|delete| Ok((delete.sequence, delete.path(plan, Format::Parquet)?, delete.bytes())));
         let mut files = files.collect::<Result<Vec<_>>>()?;
         files.sort_unstable();
-        let identities = files.iter().map(|(_, path)| Identity::of(path, &plan.context)).collect::<Result<_>>()?;
-        let sequences: Vec<_> = files.iter().map(|&(sequence, _)| sequence).collect();
+        let identities = files
+            .iter()
+            .map(|(_, path, bytes)| plan.table.identity(path, *bytes, &plan.context))
+            .collect::<Result<_>>()?;
+        let sequences: Vec<_> = files.iter().map(|&(sequence, ..)| sequence).collect();
         let variant = format!("{:?}", (&self.ids, &types, sequences, &metadata.name_mapping));
         let index = plan.context.cache.get_or_load(identities, variant.as_bytes(), || {
             let index = self.build(plan, &types, &files)?;
@@ -134,13 +138,15 @@ impl KeySet {
         Ok((index, Arc::new(reservation)))
     }
 
-    fn build(&self, plan: &Plan, types: &[DataType], files: &[(i64, String)]) -> Result<KeyIndex> {
+    fn build(&self, plan: &Plan, types: &[DataType], files: &[(i64, String, u64)]) -> Result<KeyIndex> {
         let index = KeyIndex::new(types).map_err(Error::unsupported)?;
         let mut builder = Builder { plan, index, reservations: Vec::new(), reserved: 0 };
         let rows = self.files.iter().filter_map(|delete| delete.file.entry().rows()).fold(0, u64::saturating_add);
         builder.expect(rows as usize);
         let binder = Binder { table: &plan.table, data: None };
-        for (sequence, path) in files {
+        let mut series = plan.series(files.iter().map(|(_, path, bytes)| Some((path.clone(), *bytes))));
+        for (sequence, path, _) in files {
+            let _asked = series.next(&plan.context);
             with_file(plan, path, |file| {
                 builder.insert(file, &self.bind(&binder, file.schema().fields())?, *sequence)
             })?;
@@ -168,9 +174,7 @@ impl Builder<'_> {
     }
 
     fn insert(&mut self, file: &dyn FileReader, keys: &[Binding], sequence: i64) -> Result<()> {
-        let stored =
-            keys.iter().filter_map(|key| if let Binding::Stored(column, _) = key { Some(*column) } else { None });
-        for_each_span(file, &stored.collect::<Vec<_>>(), |readers, rows| {
+        for_each_span(self.plan, file, &stored_columns(keys), |readers, rows| {
             let (mask, mut readers) = (RowMask::filled(rows.len(), true), readers.iter_mut());
             let columns = keys.iter().map(|key| match key {
                 Binding::Constant(value) => repeat(value, rows.len()),

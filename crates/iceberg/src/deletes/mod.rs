@@ -10,11 +10,10 @@ mod reader;
 mod vector;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use equality::{KeySet, KeySets};
-use nilas_scan::{Deletes, Error, Result};
+use nilas_scan::{Binding, Deletes, Error, Result, Series};
 use positions::PositionDeletes;
 
 use crate::manifest::Content;
@@ -34,7 +33,8 @@ pub(crate) struct LazyIndex {
     manifests: Vec<(usize, OnceLock<Result<Arc<OpenManifest>>>)>,
     /// Whether it leaves out the partitions that the scan's condition rules out.
     pruned: bool,
-    next: AtomicUsize,
+    /// The place of the next one to read, and the requests from there on.
+    next: OnceLock<Mutex<(usize, Series)>>,
     index: OnceLock<Result<Index>>,
 }
 
@@ -57,6 +57,12 @@ impl LazyIndex {
         self.manifests.is_empty()
     }
 
+    /// Asks a store for the first manifests, so that they come while those of the data are read.
+    pub(crate) fn expect(&self, plan: &Plan) -> &Mutex<(usize, Series)> {
+        let unread = self.manifests.iter().map(|(listing, _)| plan.unread(*listing));
+        self.next.get_or_init(|| Mutex::new((0, plan.series(unread))))
+    }
+
     /// The index, unless there are no deletes. Threads that would wait for it help to read the manifests.
     pub(crate) fn get(&self, plan: &Plan) -> Result<Option<&Index>> {
         if self.is_empty() {
@@ -64,7 +70,14 @@ impl LazyIndex {
         }
         let open = |at: usize| self.manifests.get(at).map(|(listing, slot)| slot.get_or_init(|| plan.open(*listing)));
         if self.index.get().is_none() {
-            while let Some(Ok(_)) = open(self.next.fetch_add(1, Relaxed)) {}
+            let take = || {
+                let (next, series) = &mut *self.expect(plan).lock().unwrap_or_else(PoisonError::into_inner);
+                *next += 1;
+                (*next - 1, series.next(&plan.context))
+            };
+            while let (at, _asked) = take()
+                && let Some(Ok(_)) = open(at)
+            {}
         }
         let index = self.index.get_or_init(|| {
             let mut index = Index::default();
@@ -75,6 +88,11 @@ impl LazyIndex {
         });
         index.as_ref().map(Some).map_err(Error::clone)
     }
+}
+
+/// The columns of the file that `keys` are read from.
+pub(crate) fn stored_columns<'a>(keys: impl IntoIterator<Item = &'a Binding>) -> Vec<usize> {
+    keys.into_iter().filter_map(|key| if let Binding::Stored(column, _) = key { Some(*column) } else { None }).collect()
 }
 
 impl Index {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Int64Type;
 use nilas_kernels::{PositionSet, PositionSetBuilder, RowMask};
-use nilas_scan::{Adapter, Deletes, Error, FileReader, Identity, Reservation, Result};
+use nilas_scan::{Adapter, Deletes, Error, FileReader, Reservation, Result, Series};
 
 use super::reader::{for_each_span, with_file};
 use super::{DeleteFile, vector};
@@ -80,7 +80,9 @@ impl PositionDeletes {
             }
             (Some(only), None) => sets.push(vector::load(plan, only)?),
             (None, None) => {
+                let mut series = Contents::series(plan, named());
                 for delete in named() {
+                    let _asked = series.next(&plan.context);
                     sets.extend(Contents::load(plan, delete)?.0.get(path).cloned());
                 }
                 if let Some(spanning) = self.spanning.get(data.partition().key())
@@ -110,7 +112,9 @@ impl PositionDeletes {
 impl Spanning {
     fn merge(&self, plan: &Plan) -> Result<Merged> {
         let (mut sets, mut reservations) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        let mut series = Contents::series(plan, self.files.iter());
         for delete in &self.files {
+            let _asked = series.next(&plan.context);
             let contents = Contents::load(plan, delete)?;
             reservations.push(plan.context.memory.reserve(contents.memory_size(), PURPOSE)?);
             for (path, set) in &contents.0 {
@@ -137,20 +141,26 @@ fn referenced_file(delete: &File) -> Option<&str> {
 }
 
 impl Contents {
+    fn series<'a>(plan: &Plan, files: impl Iterator<Item = &'a DeleteFile>) -> Series {
+        plan.series(
+            files.map(|delete| plan.unless_cached::<Self>(delete.path(plan, Format::Parquet).ok()?, delete.bytes())),
+        )
+    }
+
     fn load(plan: &Plan, delete: &DeleteFile) -> Result<Arc<Self>> {
         let path = delete.path(plan, Format::Parquet)?;
-        plan.context.cache.get_or_load(vec![Identity::of(&path, &plan.context)?], &[], || {
-            let contents = with_file(plan, &path, Self::read)?;
+        plan.context.cache.get_or_load(vec![plan.table.identity(&path, delete.bytes(), &plan.context)?], &[], || {
+            let contents = with_file(plan, &path, |file| Self::read(plan, file))?;
             let size = contents.memory_size();
             Ok((contents, size))
         })
     }
 
-    fn read(file: &dyn FileReader) -> Result<Self> {
+    fn read(plan: &Plan, file: &dyn FileReader) -> Result<Self> {
         let (path_column, path_adapter) = column(file, FILE_PATH, "file_path", Primitive::String)?;
         let (pos_column, pos_adapter) = column(file, POS, "pos", Primitive::Long)?;
         let mut builders = HashMap::<Arc<str>, PositionSetBuilder>::new();
-        for_each_span(file, &[path_column, pos_column], |readers, rows| {
+        for_each_span(plan, file, &[path_column, pos_column], |readers, rows| {
             let runs = readers[0].read_runs(rows.clone())?;
             let paths = path_adapter.apply(runs.values)?;
             let positions = pos_adapter.apply(readers[1].read(rows.start, &RowMask::filled(rows.len(), true))?)?;

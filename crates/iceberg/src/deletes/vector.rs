@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use nilas_kernels::PositionSet;
-use nilas_scan::{Counter, Error, Identity, Result, Source};
+use nilas_scan::{Counter, Error, Result, Source};
 
 use super::DeleteFile;
 use crate::manifest::Format;
@@ -21,15 +21,19 @@ pub(super) fn load(plan: &Plan, vector: &DeleteFile) -> Result<Arc<PositionSet>>
     let (offset, size) = place.ok_or_else(unplaced)?;
     let damaged = |why| Error::damaged(format!("the deletion vector at offset {offset}: {why}")).in_file(&path);
     let variant = [offset.to_le_bytes(), size.to_le_bytes()];
-    let set = context.cache.get_or_load(vec![Identity::of(&path, context)?], variant.as_flattened(), || {
-        let source = Source::open(&path, context)?;
-        let range = source.range(offset, size)?;
-        let _blob = context.memory.reserve(size as usize, "a deletion vector")?;
-        let set = parse(&source.read(range, context)?).map_err(damaged)?;
-        context.count(Counter::DeleteFilesRead, 1);
-        let size = set.memory_size();
-        Ok((set, size))
-    })?;
+    let set = context.cache.get_or_load(
+        vec![plan.table.identity(&path, vector.bytes(), context)?],
+        variant.as_flattened(),
+        || {
+            let source = Source::open_for(&path, offset as u64..offset.saturating_add(size) as u64, context)?;
+            let range = source.range(offset, size)?;
+            let _blob = context.memory.reserve(size as usize, "a deletion vector")?;
+            let set = parse(&source.read(range, context)?).map_err(damaged)?;
+            context.count(Counter::DeleteFilesRead, 1);
+            let size = set.memory_size();
+            Ok((set, size))
+        },
+    )?;
     match entry.rows() {
         Some(rows) if rows != set.len() => {
             Err(damaged(format!("it has {} positions, but {rows} are listed", set.len())))

@@ -31,7 +31,7 @@ pub(super) struct Row<'a> {
 impl Opened {
     pub(super) fn new(table: &State, listing: &Listing, context: &Context) -> Result<Self> {
         let path = table.manifest_path(listing)?;
-        let full = FullManifest::load(&path, context)?;
+        let full = FullManifest::load(&path, table.identity(&path, listing.length.unwrap_or(0), context)?, context)?;
         let partitions = table.partitions(listing, &full.manifest).map_err(|error| error.in_file(&path))?;
         Ok(Self { full, partitions })
     }

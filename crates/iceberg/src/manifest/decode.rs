@@ -15,6 +15,7 @@ const FILE_PATH: i32 = 100;
 const FILE_FORMAT: i32 = 101;
 const PARTITION: i32 = 102;
 const RECORD_COUNT: i32 = 103;
+const FILE_SIZE: i32 = 104;
 const VALUE_COUNTS: i32 = 109;
 const NULL_COUNTS: i32 = 110;
 const LOWER_BOUNDS: i32 = 125;
@@ -36,6 +37,7 @@ const NAMES: &[(&str, i32)] = &[
     ("file_format", FILE_FORMAT),
     ("partition", PARTITION),
     ("record_count", RECORD_COUNT),
+    ("file_size_in_bytes", FILE_SIZE),
     ("value_counts", VALUE_COUNTS),
     ("null_value_counts", NULL_COUNTS),
     ("lower_bounds", LOWER_BOUNDS),
@@ -142,6 +144,7 @@ impl Decoder {
                 }
                 FILE_FORMAT => entry.format = format(cursor.binary(node)?.unwrap_or_default()),
                 PARTITION => partition = cursor.branch(node).and_then(|node| cursor.raw(node))?,
+                FILE_SIZE => entry.bytes = cursor.integer(node)?.unwrap_or(0).max(0) as u64,
                 RECORD_COUNT => entry.rows = cursor.integer(node)?.unwrap_or(-1),
                 KEY_METADATA => entry.encrypted = cursor.binary(node)?.is_some_and(|key| !key.is_empty()),
                 FIRST_ROW_ID => {

@@ -46,6 +46,8 @@ pub(crate) struct Entry {
     pub(crate) partition: u32,
     /// What only deletes have.
     pub(crate) details: Option<Box<Details>>,
+    /// The length of its file, or zero. Writers get it wrong, so it only shapes requests.
+    pub(crate) bytes: u64,
     pub(super) rows: i64,
     pub(super) sequence: Sequence,
     pub(super) first_row_id: FirstRowId,
@@ -113,8 +115,8 @@ pub(crate) enum Metric {
 
 impl Manifest {
     /// The manifest in the file at `path`.
-    pub(crate) fn load(path: &str, context: &Context) -> Result<Arc<Self>> {
-        context.cache.get_or_load(vec![Identity::of(path, context)?], &[], || {
+    pub(crate) fn load(path: &str, identity: Identity, context: &Context) -> Result<Arc<Self>> {
+        context.cache.get_or_load(vec![identity], &[], || {
             let file = read_whole(path, context)?;
             let manifest = super::decode::manifest(&file, context).map_err(|error| error.in_file(path))?;
             let size = manifest.memory_size();

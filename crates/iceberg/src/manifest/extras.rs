@@ -43,8 +43,8 @@ pub(crate) struct Extras {
 }
 
 impl FullManifest {
-    pub(crate) fn load(path: &str, context: &Context) -> Result<Arc<Self>> {
-        context.cache.get_or_load(vec![nilas_scan::Identity::of(path, context)?], b"full", || {
+    pub(crate) fn load(path: &str, identity: nilas_scan::Identity, context: &Context) -> Result<Arc<Self>> {
+        context.cache.get_or_load(vec![identity], b"full", || {
             let full =
                 Self::decode(&crate::read_whole(path, context)?, context).map_err(|error| error.in_file(path))?;
             let size = full.manifest.memory_size() + full.extras.iter().map(Extras::memory_size).sum::<usize>();

@@ -98,7 +98,9 @@ impl ManifestList {
 
     /// The list of `snapshot`, in the file at `path`.
     pub(crate) fn load(path: &str, snapshot: &Snapshot, context: &Context) -> Result<Arc<Self>> {
-        let list = context.cache.get_or_load(vec![Identity::of(path, context)?], &[], || {
+        let identity =
+            Identity::of_immutable(path, format_args!("{} {:?}", snapshot.id, snapshot.timestamp_ms), context)?;
+        let list = context.cache.get_or_load(vec![identity], &[], || {
             let list = Self::decode(&read_whole(path, context)?, context).map_err(|error| error.in_file(path))?;
             let size = list.manifests.iter().map(Listing::memory_size).sum();
             Ok((list, size))

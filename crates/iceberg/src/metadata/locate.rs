@@ -88,7 +88,7 @@ fn table_folder(folder: &Path) -> Option<String> {
 fn metadata_folder(path: &str, context: &Context) -> Result<Option<String>> {
     let Some(own) = Some(path.trim_end_matches('/')).filter(|own| !own.is_empty()) else { return Ok(None) };
     let inner = format!("{own}/metadata");
-    if holds_metadata(&inner, context)? {
+    if holds_metadata(&inner, context).map_err(|error| error.about(path))? {
         return Ok(Some(inner));
     }
     Ok((table_folder(Path::new(own)).is_some() && holds_metadata(own, context)?).then(|| own.to_owned()))

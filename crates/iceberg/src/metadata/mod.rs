@@ -54,7 +54,7 @@ pub(crate) struct Metadata {
     /// Where the table keeps its metadata, if it has chosen a folder for that.
     metadata_location: Option<String>,
     updated_ms: i64,
-    table_uuid: Option<String>,
+    pub(crate) table_uuid: Option<String>,
 }
 
 /// Every schema that the table has had, with its id: the one that is read, then the current one, then the newest first.

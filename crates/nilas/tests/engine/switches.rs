@@ -77,6 +77,8 @@ fn every_switch_has_a_case() {
     names.retain(|name| !["group_tallies", "partial_pages"].contains(name));
     // They need a table with a history, and are tested in `history`.
     names.retain(|name| !["change_pruning", "compaction_skipping"].contains(name));
+    // It needs a store, and is tested in `tests/storage`.
+    names.retain(|name| *name != "read_ahead");
     assert!(names.is_empty(), "no case for {names:?}");
 }
 

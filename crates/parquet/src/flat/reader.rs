@@ -14,6 +14,7 @@ use super::page::{Piece, Values};
 use crate::encoding::Run;
 use crate::file::ParquetFile;
 use crate::metadata::Column;
+use crate::page::HEADER_BYTES;
 use crate::page::Pages;
 
 /// Below one row in this many, strings are copied out so that a few do not keep whole pages alive.
@@ -96,9 +97,13 @@ impl<D: Decoder> FlatColumn<D> {
     fn dictionary_of_all(&mut self, max_bytes: u64) -> Result<Option<ArrayRef>> {
         let column = self.file.described(self.column);
         let chunk = self.file.footer.chunk(self.group, column.leaves.start);
-        if chunk.only_codes == Some(false) {
+        let input = &self.file.input;
+        // Where the footer does not settle it, the proof needs every page's header, and each would be a request.
+        let is_costly = chunk.only_codes.is_none() || u64::from(chunk.dictionary_bytes) > max_bytes;
+        if chunk.only_codes == Some(false) || is_costly && input.source.is_remote() {
             return Ok(None);
         }
+        let _held = input.fetch([(chunk.pages.0, i64::from(chunk.dictionary_bytes).max(HEADER_BYTES as i64))]);
         if self.window.is_untouched() {
             self.window.walk()?;
         }

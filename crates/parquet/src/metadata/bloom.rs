@@ -14,6 +14,9 @@ const BLOCK_BYTES: u64 = 32;
 /// The header is some 16 bytes.
 const MAX_HEADER_BYTES: u64 = 64;
 
+/// A remote filter this small is fetched whole, in place of its header and then its blocks.
+const SMALL_FILTER_BYTES: u32 = 128 << 10;
+
 /// The multipliers that the format gives for the eight words of a block.
 const SALT: [u32; 8] = [0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d, 0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31];
 
@@ -25,9 +28,12 @@ pub(crate) fn lacks_all(
     column: &Column,
     values: &[Value],
 ) -> Option<bool> {
-    let offset = footer.chunk(group, column.leaves.start).bloom_filter.filter(|_| column.layout == Layout::Flat)?;
+    let chunk = footer.chunk(group, column.leaves.start);
+    let offset = chunk.bloom_filter.filter(|_| column.layout == Layout::Flat)?;
     let hashes: Vec<u64> = values.iter().map(|value| hash(column, value)).collect::<Option<_>>()?;
     let start = input.source.range(offset, 1).ok()?.start;
+    let _whole = input
+        .fetch((chunk.bloom_filter_bytes <= SMALL_FILTER_BYTES).then_some((offset, chunk.bloom_filter_bytes.into())));
     let header = input.read(start..input.source.size().min(start + MAX_HEADER_BYTES)).ok()?;
     let (mut thrift, mut len, mut known) = (Thrift::new(&header), 0, 0);
     let parsed = thrift.fields(|thrift, id| match id {
@@ -44,8 +50,12 @@ pub(crate) fn lacks_all(
     {
         return None;
     }
+    let start_of = |hash: u64| bits.start + (((hash >> 32) * (len as u64 / BLOCK_BYTES)) >> 32) * BLOCK_BYTES;
+    let is_fetched = (1..=SMALL_FILTER_BYTES).contains(&chunk.bloom_filter_bytes);
+    let _blocks =
+        input.fetch(hashes.iter().filter(|_| !is_fetched).map(|&hash| (start_of(hash) as i64, BLOCK_BYTES as i64)));
     for hash in hashes {
-        let start = bits.start + (((hash >> 32) * (len as u64 / BLOCK_BYTES)) >> 32) * BLOCK_BYTES;
+        let start = start_of(hash);
         let block = input.read(start..start + BLOCK_BYTES).ok()?;
         let has_bit = |(word, salt): (&[u8; 4], u32)| {
             u32::from_le_bytes(*word) >> ((hash as u32).wrapping_mul(salt) >> 27) & 1 == 1

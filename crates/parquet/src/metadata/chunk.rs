@@ -20,6 +20,8 @@ pub(crate) struct Chunk {
     pub(crate) refusal: Option<&'static str>,
     pub(crate) codec: i64,
     pub(crate) pages: Extent,
+    /// The bytes before its first data page, which are those of its dictionary; zero if the footer does not tell.
+    pub(crate) dictionary_bytes: u32,
     pub(crate) uncompressed_bytes: i64,
     /// Its values, NULLs included.
     pub(crate) values: i64,
@@ -32,6 +34,8 @@ pub(crate) struct Chunk {
     /// Whether the bounds are of the old kind, which were compared as signed whatever the type.
     pub(super) signed_bounds: bool,
     pub(super) bloom_filter: Option<i64>,
+    /// Zero if the footer does not tell.
+    pub(super) bloom_filter_bytes: u32,
     pub(super) column_index: Extent,
     pub(super) offset_index: Extent,
 }
@@ -78,12 +82,14 @@ impl Chunk {
                 12 => self.parse_statistics(thrift, bounds)?,
                 13 => by_page_counts = Some(page_counts_prove_codes(thrift)?),
                 14 => self.bloom_filter = Some(thrift.int()?),
+                15 => self.bloom_filter_bytes = thrift.int()?.try_into().unwrap_or(0),
                 _ => {}
             }
             Ok(())
         })?;
         // Some writers record zero for a dictionary that the first page's offset points to.
         if dictionary_offset > 0 && (dictionary_offset < self.pages.0 || self.pages.0 == 0) {
+            self.dictionary_bytes = (self.pages.0 - dictionary_offset).try_into().unwrap_or(0);
             self.pages.0 = dictionary_offset;
         }
         self.only_codes = by_page_counts.or((!self.has_codes || !others).then_some(self.has_codes));

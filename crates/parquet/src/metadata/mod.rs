@@ -11,6 +11,6 @@ mod schema;
 mod statistics;
 mod writer;
 
-pub(crate) use chunk::Chunk;
+pub(crate) use chunk::{Chunk, Extent};
 pub(crate) use footer::Footer;
 pub(crate) use schema::{Column, Layout};

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use nilas_scan::Summary;
 
-use super::chunk::Extent;
-use super::{Column, Footer, Layout};
+use super::{Column, Extent, Footer, Layout};
 use crate::input::Input;
 use crate::thrift::Thrift;
 
@@ -20,6 +19,7 @@ pub(crate) fn summaries(
     if column.layout != Layout::Flat || chunk.column_index.1 <= 0 || chunk.offset_index.1 <= 0 {
         return None;
     }
+    let _held = input.fetch([chunk.column_index, chunk.offset_index]);
     let read = |(offset, len): Extent| input.read(input.source.range(offset, len).ok()?).ok();
     let mut starts = first_rows(&read(chunk.offset_index)?)?;
     let pages = starts.len();

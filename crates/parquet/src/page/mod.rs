@@ -17,7 +17,7 @@ use crate::metadata::Chunk;
 use crate::thrift::Thrift;
 
 /// Enough for a header unless it holds long bounds.
-const HEADER_BYTES: u64 = 256;
+pub(crate) const HEADER_BYTES: u64 = 256;
 
 /// Up to this size a page's claim is taken as it is; writers' totals for a chunk are not always right.
 const USUAL_PAGE_BYTES: usize = 8 << 20;

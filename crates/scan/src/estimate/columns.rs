@@ -27,7 +27,7 @@ pub(super) fn describe(survey: &Survey, column: usize) -> ColumnEstimate {
         };
         Some((population(entries, drawn) * parts).min(if_none_shared))
     };
-    let sampled = spread(groups.iter().zip(&summaries), MAX_DICTIONARIES);
+    let sampled = spread(groups.iter().zip(&summaries), if survey.is_remote { 1 } else { MAX_DICTIONARIES });
     let mut found: Vec<f64> = sampled.into_iter().filter_map(by_dictionary).collect();
     found.sort_by(f64::total_cmp);
     let distinct = match found.get(found.len() / 2) {

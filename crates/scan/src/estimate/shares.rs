@@ -60,6 +60,7 @@ pub(super) fn of(survey: &Survey, condition: &Condition, question: &Question) ->
     }
 
     let (cheap, groups) = affordable(&conjuncts, &kept, question.sample_bytes);
+    let groups = if survey.is_remote { groups.min(1) } else { groups };
     let sample = Sample::take(&cheap, &spread(kept.iter().copied(), groups));
     let unsampled = |conjunct: &&Conjunct| sample.is_none() || !cheap.iter().any(|it| it.columns == conjunct.columns);
     let by_bounds: f64 = conjuncts.iter().filter(unsampled).map(|conjunct| conjunct.by_bounds(&kept)).product();

@@ -6,7 +6,9 @@ use arrow::array::ArrayRef;
 use nilas_kernels::RowMask;
 
 use super::spread;
-use crate::{Binding, Condition, Context, Counter, Error, FileReader, FileTask, Result, Summary, Table, repeat};
+use crate::{
+    Binding, Condition, Context, Counter, Error, FileReader, FileTask, Result, Source, Summary, Table, repeat,
+};
 
 /// The first and the last give the span of a key that grows with the table. The scan finds them all in the cache.
 const MAX_MANIFESTS: usize = 3;
@@ -23,6 +25,8 @@ pub(super) struct Survey {
     pub(super) kept_files: f64,
     /// Some row groups of those files, in the table's order. None is empty.
     pub(super) groups: Vec<RowGroup>,
+    /// Whether each read takes a request, so that one row group must stand for all.
+    pub(super) is_remote: bool,
 }
 
 pub(super) struct RowGroup {
@@ -36,6 +40,7 @@ struct File {
     reader: Arc<dyn FileReader>,
     /// The table's own columns. Those after them are hidden ones.
     columns: usize,
+    context: Arc<Context>,
 }
 
 impl Survey {
@@ -59,9 +64,12 @@ impl Survey {
         let columns = table.schema().fields().len();
         let open = |task: Box<dyn FileTask>| {
             let reader = task.format().and_then(|format| format.open(task.path(), context)).ok()?;
-            Some(Arc::new(File { task, reader, columns }))
+            Some(Arc::new(File { task, reader, columns, context: context.clone() }))
         };
-        let files: Vec<_> = spread(tasks, MAX_FILES).into_iter().filter_map(open).collect();
+        let tasks = spread(tasks, MAX_FILES);
+        let _asked: Vec<_> =
+            tasks.iter().map(|task| Source::expect_footer(task.path(), task.bytes(), context)).collect();
+        let files: Vec<_> = tasks.into_iter().filter_map(open).collect();
         let opened_rows: f64 = files.iter().flat_map(|file| file.reader.row_groups()).map(|&rows| rows as f64).sum();
 
         let listed = size.rows.map(|rows| rows as f64);
@@ -79,13 +87,19 @@ impl Survey {
             let groups = spread(file.reader.row_groups().iter().enumerate(), MAX_ROW_GROUPS / files.len());
             groups.into_iter().map(|(index, &rows)| RowGroup { file: file.clone(), index, rows })
         });
-        Ok(Self { rows, rows_in_kept_files, kept_files, groups: groups.filter(|group| group.rows != 0).collect() })
+        Ok(Self {
+            rows,
+            rows_in_kept_files,
+            kept_files,
+            is_remote: table.is_remote(),
+            groups: groups.filter(|group| group.rows != 0).collect(),
+        })
     }
 }
 
 impl RowGroup {
     fn binding(&self, column: usize) -> Option<Binding> {
-        let File { task, reader, columns } = &*self.file;
+        let File { task, reader, columns, .. } = &*self.file;
         (column < *columns).then(|| task.bind(reader.schema(), column).ok())?
     }
 
@@ -129,6 +143,7 @@ impl RowGroup {
     pub(super) fn read(&self, column: usize, mask: &RowMask) -> Option<ArrayRef> {
         match self.binding(column)? {
             Binding::Stored(stored, adapter) => {
+                let _held = self.file.reader.prefetch(self.index, &[stored]).started(&self.file.context);
                 adapter.apply(self.file.reader.column(self.index, stored).ok()?.read(0, mask).ok()?).ok()
             }
             Binding::Constant(value) => repeat(&value, mask.count()).ok(),

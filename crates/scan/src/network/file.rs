@@ -12,6 +12,7 @@ use futures::future::Shared;
 use nilas_store::{Fetched, Object, Task, Version, Wanted};
 use parking_lot::Mutex;
 
+use super::Lease;
 use super::prefetch::Pieces;
 use crate::{Context, Counter, Error, Reservation, Result};
 
@@ -24,12 +25,12 @@ pub(crate) struct RemoteFile {
     /// The most bytes that the first answer should hold.
     asked: u64,
     counted: AtomicBool,
-    reservation: Mutex<Option<Reservation>>,
+    reservation: Mutex<(Option<Reservation>, Option<Lease>)>,
     pub(super) prefetched: Mutex<Vec<Weak<Pieces>>>,
 }
 
 impl RemoteFile {
-    pub(super) fn new(url: &str, wanted: Wanted, context: &Context) -> Self {
+    pub(crate) fn new(url: &str, wanted: Wanted, context: &Context) -> Self {
         let asked = match &wanted {
             Wanted::Range(range) => range.end - range.start,
             Wanted::Last(bytes) => *bytes,
@@ -37,7 +38,14 @@ impl RemoteFile {
         let (object, asker) = (context.storage.object(url), context.storage.object(url));
         context.count(Counter::Requests, 1);
         let first = nilas_store::spawn(async move { asker.get(wanted).await }).shared();
-        Self { object, first, asked, counted: false.into(), reservation: None.into(), prefetched: Mutex::default() }
+        Self {
+            object,
+            first,
+            asked,
+            counted: false.into(),
+            reservation: Mutex::default(),
+            prefetched: Mutex::default(),
+        }
     }
 
     /// Waits for the first answer.
@@ -48,8 +56,8 @@ impl RemoteFile {
             context.count(Counter::BytesFetched, bytes);
             // The bytes that were asked for are few, and needed whatever the limit.
             *self.reservation.lock() = match bytes as u64 > self.asked {
-                true => Some(context.memory.reserve(bytes, "a file from a server that does not send ranges")?),
-                false => context.memory.reserve(bytes, "reading ahead").ok(),
+                true => (Some(context.memory.reserve(bytes, "a file from a server that does not send ranges")?), None),
+                false => (None, context.lease(bytes as u64)),
             };
         }
         Ok(first)

@@ -1,10 +1,12 @@
 //! What one scan, or one binding of a table, has under way on the network.
 //!
-//! `file` reads an object at one version, and `prefetch` fetches its ranges before they are read. Bytes that are
-//! fetched ahead count against the memory limit, and against a budget that leaves most of it to the query.
+//! `file` reads an object at one version, `prefetch` fetches its ranges before they are read, and `series` does
+//! the same for whole files. Bytes that are fetched ahead
+//! count against the memory limit, and against a budget that leaves most of it to the query.
 
 mod file;
 mod prefetch;
+mod series;
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
@@ -15,9 +17,10 @@ pub(crate) use file::RemoteFile;
 use nilas_store::{Contents, Wanted};
 use parking_lot::Mutex;
 pub use prefetch::Prefetch;
+pub use series::Series;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Error, Reservation, Result};
+use crate::{Context, Error, ErrorKind, Reservation, Result};
 
 /// At 100 ms for a request, this much under way carries more than 2 GB a second.
 const MAX_AHEAD_BYTES: usize = 256 << 20;
@@ -59,14 +62,13 @@ impl Network {
         self.cancelled.cancel();
     }
 
-    /// Whether a remote file has been opened.
-    pub fn is_used(&self) -> bool {
+    pub(crate) fn is_used(&self) -> bool {
         self.used.load(Relaxed)
     }
 
-    /// Whether it has been cancelled.
-    pub fn is_cancelled(&self) -> bool {
-        self.cancelled.is_cancelled()
+    /// Fails once it is cancelled.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancelled.is_cancelled() { Err(cancelled()) } else { Ok(()) }
     }
 
     pub(crate) fn keep(&self, file: Arc<RemoteFile>) {
@@ -78,8 +80,12 @@ impl Network {
     /// Blocks until `request` is answered, or the scan is cancelled.
     pub(crate) fn wait<T>(&self, request: impl Future<Output = nilas_store::Result<T>>) -> Result<T> {
         let answer = nilas_store::wait(self.cancelled.run_until_cancelled(request));
-        Ok(answer.ok_or_else(|| Error::internal("a cancelled scan went on reading"))??)
+        Ok(answer.ok_or_else(cancelled)??)
     }
+}
+
+fn cancelled() -> Error {
+    Error::invalid("the statement was cancelled")
 }
 
 impl fmt::Debug for Network {
@@ -96,8 +102,17 @@ impl Context {
 
     /// Room for `bytes` that are fetched ahead, if the budget and the memory limit have it.
     pub(crate) fn lease(&self, bytes: u64) -> Option<Lease> {
+        self.lease_within(bytes, self.ahead_budget())
+    }
+
+    /// Room for `bytes` that a reader waits for. Without it each page takes requests, so it may exceed the budget.
+    pub(crate) fn urgent_lease(&self, bytes: u64) -> Option<Lease> {
+        self.lease_within(bytes, self.memory.limit().map_or(usize::MAX, |limit| 2 * (limit / PARTS_OF_LIMIT)))
+    }
+
+    fn lease_within(&self, bytes: u64, most: usize) -> Option<Lease> {
         let (bytes, total) = (usize::try_from(bytes).ok()?, &self.network.ahead_bytes);
-        let grown = |held: usize| held.checked_add(bytes).filter(|&held| held <= self.ahead_budget());
+        let grown = |held: usize| held.checked_add(bytes).filter(|&held| held <= most);
         total.fetch_update(Relaxed, Relaxed, grown).ok()?;
         let mut lease = Lease { bytes, total: total.clone(), counted: None };
         lease.counted = Some(self.memory.reserve(bytes, "reading ahead").ok()?);
@@ -139,10 +154,10 @@ impl Context {
         folders.iter().map(begin).collect::<Vec<_>>().into_iter().map(finish).collect()
     }
 
-    /// What one folder on a store holds, or `None` if the credentials may not list it.
+    /// What one folder on a store holds, or `None` if it cannot be listed, as without the right to.
     pub fn try_list(&self, folder: &str) -> Result<Option<Arc<Contents>>> {
         match self.list(&[folder.to_owned()], false).pop() {
-            Some(Err(error)) if error.is_denied() => Ok(None),
+            Some(Err(error)) if error.is_denied() || error.kind() == ErrorKind::Unsupported => Ok(None),
             listed => listed.transpose(),
         }
     }

@@ -92,7 +92,7 @@ impl Prefetch {
     }
 
     /// Whether every byte has arrived, so that reading them cannot wait.
-    pub fn has_arrived(&self) -> bool {
+    pub(crate) fn has_arrived(&self) -> bool {
         let has_arrived = |piece: &Piece| {
             piece
                 .state
@@ -107,7 +107,7 @@ impl Prefetch {
 impl Wish {
     fn start(&mut self, pieces: Pieces, context: &Context) {
         for piece in pieces.all.iter().filter(|piece| pieces.whole.is_some() || !piece.continues) {
-            pieces.begin(piece, &self.file, &self.version, context);
+            pieces.begin(piece, &self.file, &self.version, Context::urgent_lease, context);
         }
         let mut prefetched = self.file.prefetched.lock();
         prefetched.retain(|pieces| pieces.strong_count() != 0);
@@ -130,21 +130,28 @@ impl Pieces {
         if is_followed && piece.continues && self.all[at - 1].continues {
             *self.all[at - 2].state.lock() = None;
         }
-        let fetch = self.begin(piece, file, version, context)?;
+        let fetch = self.begin(piece, file, version, Context::urgent_lease, context)?;
         // A reader that never leaves the first piece needs no second.
         if is_followed && piece.continues {
             for next in self.all[at + 1..].iter().take_while(|next| next.continues).take(PIECES_AHEAD) {
-                self.begin(next, file, version, context);
+                self.begin(next, file, version, Context::lease, context);
             }
         }
         Some((fetch, piece.range.end))
     }
 
     /// The piece's request, made now if there is none and there is room.
-    fn begin(&self, piece: &Piece, file: &RemoteFile, version: &Version, context: &Context) -> Option<Fetch> {
+    fn begin(
+        &self,
+        piece: &Piece,
+        file: &RemoteFile,
+        version: &Version,
+        lease: fn(&Context, u64) -> Option<Lease>,
+        context: &Context,
+    ) -> Option<Fetch> {
         let mut state = piece.state.lock();
         if state.is_none() {
-            let lease = if self.whole.is_some() { None } else { Some(context.lease(piece.len())?) };
+            let lease = if self.whole.is_some() { None } else { Some(lease(context, piece.len())?) };
             context.count(Counter::RangesReadAhead, 1);
             *state = Some((file.fetch(version, piece.range.clone(), context), lease));
         }

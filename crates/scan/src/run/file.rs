@@ -6,7 +6,7 @@ use arrow::array::StringViewArray;
 
 use super::Scan;
 use crate::dictionary::Walks;
-use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Result, RowIds, Summary, Value};
+use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Prefetch, Result, RowIds, Source, Summary, Value};
 
 /// Where a column's values come from.
 pub(super) enum Input {
@@ -30,7 +30,9 @@ pub(super) struct OpenFile {
 impl OpenFile {
     pub(super) fn open(task: Box<dyn FileTask>, scan: &Scan) -> Result<Self> {
         let request = &scan.request;
-        let reader = task.format()?.open(task.path(), &scan.context)?;
+        let format = task.format()?;
+        let _asked = Source::expect_footer(task.path(), task.bytes(), &scan.context);
+        let reader = format.open(task.path(), &scan.context)?;
         let held = reader.row_groups().iter().fold(0u64, |sum, &rows| sum.saturating_add(rows as u64));
         if let Some(recorded) = task.rows().filter(|&recorded| recorded != held) {
             let why = format!("it holds {held} rows, but its table records {recorded}");
@@ -83,6 +85,22 @@ impl OpenFile {
             _ => 0,
         };
         self.inputs.iter().map(bytes).fold(0, u64::saturating_add)
+    }
+
+    /// The bytes of a row group that `columns` and the keys of equality deletes are read from.
+    pub(super) fn prefetch(&self, group: usize, columns: impl Iterator<Item = usize>) -> Result<Prefetch> {
+        let of_binding =
+            |binding: &Binding| if let Binding::Stored(stored, _) = binding { Some(*stored) } else { None };
+        let inputs = columns.filter_map(|column| match self.input(column)? {
+            Input::Bound(binding) => of_binding(binding),
+            Input::RowId(ids) => ids.stored,
+            Input::Pos | Input::Deleted => None,
+        });
+        let keys = self.deletes()?.equality.iter().flat_map(|deletes| &deletes.keys).filter_map(of_binding);
+        let mut stored: Vec<_> = inputs.chain(keys).collect();
+        stored.sort_unstable();
+        stored.dedup();
+        Ok(self.reader.prefetch(group, &stored))
     }
 
     pub(super) fn summary(&self, group: usize, column: usize) -> Summary {

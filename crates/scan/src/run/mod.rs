@@ -2,7 +2,9 @@
 //!
 //! `queue` hands out the work, `file` binds a file's columns, `prune` proves row groups and pages
 //! unnecessary, `row_group` reads what is left through the `stages`, and `scanner` drives it all.
+//! For a table on a store, `ahead` does the steps that wait for the network before a scanner needs them.
 
+mod ahead;
 mod coded;
 mod columns;
 mod conjunction;
@@ -53,6 +55,8 @@ pub struct Scan {
     context: Arc<Context>,
     queue: Queue,
     returned: AtomicUsize,
+    /// Whether the table is. A local one may still list remote files.
+    is_remote: bool,
 }
 
 impl Scan {
@@ -61,7 +65,8 @@ impl Scan {
         let unmerged = request.filters.clone();
         request.filters = conjunction::merge_by_column(request.filters);
         request.runtime = request.runtime.filter(|_| context.on(Switch::RuntimeFilters));
-        Arc::new(Self { request, unmerged, context, queue: Queue::new(), returned: AtomicUsize::new(0) })
+        let is_remote = request.table.is_remote();
+        Arc::new(Self { request, is_remote, unmerged, context, queue: Queue::new(), returned: AtomicUsize::new(0) })
     }
 
     /// One thread's part of the scan. Any number of scanners together return each row once.
@@ -77,6 +82,11 @@ impl Scan {
     /// The scan's settings and counters.
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    /// Whether its work may wait for the network.
+    pub fn is_remote(&self) -> bool {
+        self.is_remote || self.context.network.is_used()
     }
 
     /// About how much of the table has been dealt with, from 0 to 1.

@@ -4,10 +4,12 @@
 //! would otherwise be idle. A thread waits only for another that is expanding work right now.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::Scan;
+use super::ahead::Ahead;
 use super::file::OpenFile;
 use crate::{FileGroup, FileTask};
 
@@ -19,7 +21,7 @@ pub(super) enum Work {
 }
 
 impl Work {
-    fn level(&self) -> usize {
+    pub(super) fn level(&self) -> usize {
         match self {
             Self::RowGroup(..) => 0,
             Self::File(_) => 1,
@@ -41,6 +43,7 @@ struct State {
 pub(super) struct Queue {
     state: Mutex<State>,
     changed: Condvar,
+    ahead: OnceLock<Arc<Ahead>>,
 }
 
 /// The right to turn one piece of work into finer ones. Dropping it hands them in.
@@ -58,7 +61,7 @@ impl Queue {
     }
 
     pub(super) fn empty() -> Self {
-        Self { state: Mutex::default(), changed: Condvar::new() }
+        Self { state: Mutex::default(), changed: Condvar::new(), ahead: OnceLock::new() }
     }
 
     /// Adds work, each with its share, before any thread asks for it.
@@ -83,8 +86,15 @@ impl Queue {
         None
     }
 
-    /// Hands out no more work, because the scan has failed.
+    /// The same work, prepared ahead. All of it moves there when this is first called.
+    pub(super) fn ahead(&self, scan: &Scan) -> &Arc<Ahead> {
+        let work = || std::mem::take(&mut self.state.lock().levels).into_iter().flatten();
+        self.ahead.get_or_init(|| Arc::new(Ahead::new(scan, work())))
+    }
+
+    /// Hands out no more work, because the scan has failed or has returned enough.
     pub(super) fn stop(&self) {
+        self.ahead.get().inspect(|ahead| ahead.stop());
         self.state.lock().stopped = true;
         self.changed.notify_all();
     }

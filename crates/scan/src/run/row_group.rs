@@ -13,7 +13,7 @@ use super::file::OpenFile;
 use super::prune::PageIndex;
 use super::stages::{Stage, apply_stages};
 use super::{Scan, prune};
-use crate::{Counter, Error, ErrorKind, Filter, Outcome, Result, Switch};
+use crate::{Counter, Error, ErrorKind, Filter, Outcome, Prefetch, Result, Switch};
 
 /// Where few rows pass, a span covers up to this many batches, so that its fixed costs are shared.
 const MAX_SPAN_BATCHES: usize = 8;
@@ -28,6 +28,9 @@ pub(super) struct RowGroupScan {
     span_rows: usize,
     /// Whether its rows must be held to their declared range, as its bounds do not prove it.
     checks_range: bool,
+    /// The bytes of a remote file that it will read.
+    prefetch: Prefetch,
+    arrived: bool,
 }
 
 impl RowGroupScan {
@@ -38,8 +41,16 @@ impl RowGroupScan {
         let columns = Columns::new(file, group, context.clone());
         let span_rows = scan.request.limit.filter(|_| scan.request.filters.is_empty()).unwrap_or(usize::MAX);
         let span_rows = span_rows.min(context.batch_rows).max(1);
-        let mut this =
-            Self { columns, stages: Vec::new(), runtime: None, ranges: VecDeque::new(), span_rows, checks_range };
+        let mut this = Self {
+            columns,
+            stages: Vec::new(),
+            runtime: None,
+            ranges: VecDeque::new(),
+            span_rows,
+            checks_range,
+            prefetch: Prefetch::default(),
+            arrived: false,
+        };
         context.count(Counter::RowGroups, 1);
         if let Some(reason) = this.reason_to_skip(scan)? {
             context.count(reason, 1);
@@ -57,7 +68,35 @@ impl RowGroupScan {
             let slot = scan.request.filters.len();
             this.stages.extend((0..file.deletes()?.equality.len()).map(|index| Stage::equality(index, slot)));
         }
+        if scan.is_remote() && !this.is_done() {
+            let filtered = this.stages.iter().filter_map(Stage::as_filter).flat_map(|filter| &filter.columns);
+            let keys =
+                scan.request.table.ranges().filter(|_| checks_range).into_iter().flat_map(|ranges| ranges.keys());
+            let wanted = scan.request.projection.iter().chain(filtered).chain(keys.map(|key| &key.column));
+            this.prefetch = file.prefetch(group, wanted.copied())?;
+        }
         Ok(Some(this))
+    }
+
+    /// Fetches its columns while it waits for a scanner. False if there is no room for them yet.
+    pub(super) fn fetch_early(&mut self, scan: &Scan) -> bool {
+        // The first rows of each column may be all that a plain `LIMIT` needs.
+        let rows = self.columns.rows();
+        let may_end_early = scan.request.filters.is_empty() && scan.request.limit.is_some_and(|limit| limit < rows);
+        !may_end_early && self.prefetch.start_whole(&scan.context)
+    }
+
+    /// Begins to fetch its columns, if that has not begun.
+    pub(super) fn fetch(&mut self, scan: &Scan) {
+        if !self.fetch_early(scan) {
+            self.prefetch.follow(&scan.context);
+        }
+    }
+
+    /// Whether all that it will read of a remote file is in memory.
+    pub(super) fn has_arrived(&mut self) -> bool {
+        self.arrived = self.arrived || self.columns.context.on(Switch::ReadAhead) && self.prefetch.has_arrived();
+        self.arrived
     }
 
     /// Tries each proof, the cheapest first, and makes the filters' stages on the way.

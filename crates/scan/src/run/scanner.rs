@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 
+use super::ahead::{Expanded, Ready};
 use super::costs::Costs;
 use super::file::OpenFile;
 use super::queue::{Queue, Work};
@@ -34,7 +35,7 @@ pub struct Scanner {
     own: Option<Arc<Queue>>,
     costs: Costs,
     /// The row group under way, and its share of the scan.
-    current: Option<(RowGroupScan, f64)>,
+    current: Option<(Box<RowGroupScan>, f64)>,
     /// Rows counted from metadata, still to be returned without columns.
     counted: u64,
     /// Small batches that wait to be joined, their rows, and the steps that they may still wait.
@@ -65,12 +66,22 @@ impl Scanner {
         Ok(Step::Batch(batch))
     }
 
+    /// Whether the next step may wait for the network.
+    pub fn may_wait(&mut self) -> bool {
+        let is_at_hand = |scanner: &mut Self| {
+            let has_arrived = scanner.current.as_mut().is_some_and(|(group, _)| group.has_arrived());
+            has_arrived || !scanner.ready.is_empty() || scanner.counted != 0
+        };
+        self.scan.is_remote() && !is_at_hand(self)
+    }
+
     /// False once there is nothing more to do.
     fn advance(&mut self) -> Result<bool> {
         let scan = self.scan.clone();
         let mut more = scan.request.limit.is_none_or(|limit| scan.returned.load(Relaxed) < limit);
         if !more {
             self.current = None;
+            scan.queue.stop();
         } else if self.counted != 0 {
             let rows = self.counted.min(scan.context.batch_rows as u64);
             self.counted -= rows;
@@ -93,49 +104,38 @@ impl Scanner {
         Ok(more)
     }
 
-    fn take_work(&mut self, scan: &Scan) -> Result<bool> {
+    fn take_work(&mut self, scan: &Arc<Scan>) -> Result<bool> {
         let own = self.own.clone();
-        let Some((work, mut claim)) = own.as_deref().unwrap_or(&scan.queue).next() else {
+        let queue = own.as_deref().unwrap_or(&scan.queue);
+        if scan.is_remote && scan.context.on(Switch::ReadAhead) {
+            let next = queue.ahead(scan).next(scan)?;
+            return Ok(next.map(|(ready, share)| self.take_up(ready, share)).is_some());
+        }
+        let Some((work, mut claim)) = queue.next() else {
             return Ok(false);
         };
-        match work {
-            Work::Table => {
-                claim.parts = scan.plan()?.into_iter().map(Work::Group).collect();
-            }
-            Work::Group(group) => claim.parts = group.files()?.into_iter().map(Work::File).collect(),
-            Work::File(task) => claim.parts = self.open(scan, task)?,
-            Work::RowGroup(file, group) => {
-                let share = std::mem::take(&mut claim.share);
-                drop(claim);
-                let started = RowGroupScan::start(scan, file.clone(), group);
-                match started.map_err(|error| in_file(error, file.task.path()))? {
-                    Some(started) => self.current = Some((started, share)),
-                    None => scan.queue.finished(share),
-                }
-            }
+        let share = std::mem::take(&mut claim.share);
+        // No work comes of a row group, so no thread need wait for it.
+        let mut claim = Some(claim).filter(|_| !matches!(work, Work::RowGroup(..)));
+        match (scan.expand(work)?, &mut claim) {
+            (Expanded::Ready(ready), _) => self.take_up(ready, share),
+            (Expanded::Parts(parts), Some(claim)) => (claim.parts, claim.share) = (parts, share),
+            (Expanded::Parts(_), None) => scan.queue.finished(share),
         }
         Ok(true)
     }
 
-    /// The row groups of a file, unless it need not be opened.
-    fn open(&mut self, scan: &Scan, task: Box<dyn FileTask>) -> Result<Vec<Work>> {
-        let (request, context) = (&scan.request, &scan.context);
-        if scan.rules_out_now(&*task) {
-            return Ok(Vec::new());
-        }
-        if request.projection.is_empty() && request.filters.is_empty() && context.on(Switch::MetadataCounts) {
-            let rows = if scan.keeps_deleted() { task.rows() } else { task.live_rows()? };
-            if let Some(rows) = rows {
-                context.count(Counter::FilesCounted, 1);
-                context.count(Counter::RowsCounted, rows as usize);
+    fn take_up(&mut self, ready: Ready, share: f64) {
+        match ready {
+            Ready::RowGroup(mut group) => {
+                group.fetch(&self.scan);
+                self.current = Some((group, share));
+            }
+            Ready::Counted(rows) => {
+                self.scan.queue.finished(share);
                 self.counted = rows;
-                return Ok(Vec::new());
             }
         }
-        let file = Arc::new(OpenFile::open(task, scan)?);
-        context.count(Counter::FilesRead, 1);
-        let groups = file.reader.row_groups().iter().enumerate().filter(|(_, rows)| **rows != 0);
-        Ok(groups.map(|(group, _)| Work::RowGroup(file.clone(), group)).collect())
     }
 
     /// Passes a batch on, or keeps it to be joined with the next ones if it is small.
@@ -169,6 +169,45 @@ impl Scanner {
             self.ready.extend((0..rows).step_by(most).map(|start| batch.slice(start, most.min(rows - start))));
         }
         Ok(())
+    }
+}
+
+impl Scan {
+    /// Takes a piece of work one level down.
+    pub(super) fn expand(&self, work: Work) -> Result<Expanded> {
+        Ok(match work {
+            Work::Table => Expanded::Parts(self.plan()?.into_iter().map(Work::Group).collect()),
+            Work::Group(group) => Expanded::Parts(group.files()?.into_iter().map(Work::File).collect()),
+            Work::File(task) => self.open(task)?,
+            Work::RowGroup(file, group) => {
+                match RowGroupScan::start(self, file.clone(), group)
+                    .map_err(|error| in_file(error, file.task.path()))?
+                {
+                    Some(started) => Expanded::Ready(Ready::RowGroup(Box::new(started))),
+                    None => Expanded::Parts(Vec::new()),
+                }
+            }
+        })
+    }
+
+    /// The row groups of a file, unless it need not be opened.
+    fn open(&self, task: Box<dyn FileTask>) -> Result<Expanded> {
+        let (request, context) = (&self.request, &self.context);
+        if self.rules_out_now(&*task) {
+            return Ok(Expanded::Parts(Vec::new()));
+        }
+        if request.projection.is_empty() && request.filters.is_empty() && context.on(Switch::MetadataCounts) {
+            let rows = if self.keeps_deleted() { task.rows() } else { task.live_rows()? };
+            if let Some(rows) = rows {
+                context.count(Counter::FilesCounted, 1);
+                context.count(Counter::RowsCounted, rows as usize);
+                return Ok(Expanded::Ready(Ready::Counted(rows)));
+            }
+        }
+        let file = Arc::new(OpenFile::open(task, self)?);
+        context.count(Counter::FilesRead, 1);
+        let groups = file.reader.row_groups().iter().enumerate().filter(|(_, rows)| **rows != 0);
+        Ok(Expanded::Parts(groups.map(|(group, _)| Work::RowGroup(file.clone(), group)).collect()))
     }
 }
 

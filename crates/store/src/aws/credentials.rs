@@ -14,6 +14,7 @@ use reqsign_aws_v4::{
     AssumeRoleCredentialProvider, Credential, DefaultCredentialProvider, Profile, RequestSigner, SharedConfig,
     StaticCredentialProvider,
 };
+use reqsign_core::time::Timestamp;
 use reqsign_core::{ProvideCredential, Signer, SigningCredential};
 use tokio::sync::Mutex;
 
@@ -61,9 +62,17 @@ impl Credentials {
         let is_good = |found: &Found| {
             found.at.elapsed() < SHORTEST_USE || !found.refused && found.credential.iter().all(Credential::is_valid)
         };
-        let found = match latest.take().filter(is_good) {
-            Some(found) => found,
-            None => Found { credential: self.find().await?, at: Instant::now(), refused: false },
+        let found = match latest.take() {
+            Some(found) if is_good(&found) => found,
+            stale => {
+                // A source that falters once must not end a query that the last credentials can still serve.
+                let last = stale.and_then(|stale| stale.credential).filter(|last| last.is_valid_at(Timestamp::now()));
+                let credential = match self.find().await {
+                    Ok(None) | Err(_) if last.is_some() => last,
+                    found => found?,
+                };
+                Found { credential, at: Instant::now(), refused: false }
+            }
         };
         let Some(credential) = &latest.insert(found).credential else { return Ok(None) };
         let token = credential.session_token.as_deref().filter(|token| !token.is_empty());

@@ -33,6 +33,9 @@ pub(super) struct Bucket {
 }
 
 pub(super) struct Aws {
+    /// The bucket's own, without a final slash.
+    pub(super) url: String,
+    pub(super) signs: bool,
     pub(super) region: String,
     pub(super) credentials: Arc<Credentials>,
     /// Whether requests go unsigned because no source had credentials.
@@ -110,17 +113,23 @@ impl Buckets {
         let credentials = Arc::new(Credentials::new(properties, &["s3", "client"]));
         let anonymous = flag(properties, "s3.anonymous")? == Some(true);
         let found_none = !anonymous && credentials.get().await?.is_none();
+        let (url, signs) =
+            (if by_host { server.clone() } else { format!("{server}/{bucket}") }, !anonymous && !found_none);
         let store = AmazonS3Builder::new()
             .with_bucket_name(bucket)
             .with_region(&region)
             .with_endpoint(server)
             .with_virtual_hosted_style_request(by_host)
             .with_credentials(credentials.clone())
-            .with_skip_signature(anonymous || found_none)
+            .with_skip_signature(!signs)
             .with_retry(retries())
             .with_http_connector(transport.clone())
             .build()?;
-        Ok(Bucket { transport, store: Some(Arc::new(store)), aws: Some(Aws { region, credentials, found_none }) })
+        Ok(Bucket {
+            transport,
+            store: Some(Arc::new(store)),
+            aws: Some(Aws { url, signs, region, credentials, found_none }),
+        })
     }
 }
 

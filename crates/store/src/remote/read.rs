@@ -11,7 +11,7 @@ use object_store::{GetOptions, GetRange, ObjectMeta};
 
 use super::transport::Failure;
 use super::{Object, web};
-use crate::location::Service;
+use crate::location::{Location, Service};
 use crate::{Error, ErrorKind, Result};
 
 /// The bytes to read: at least one.
@@ -78,10 +78,11 @@ impl Object {
     }
 
     async fn try_get(&self, wanted: Wanted) -> Result<Fetched, Failure> {
-        let service = self.location()?.service;
-        if service == Service::Web {
-            let get =
-                |wanted| self.call(move |bucket| async move { web::get(&bucket.transport, &self.url, wanted).await });
+        let Location { service, key, .. } = self.location()?;
+        // Any HTTP client resolves dots in a path, so they would lead to another object.
+        let is_odd = self.key().is_err() && !key.split('/').any(|part| matches!(part, "." | ".."));
+        if service == Service::Web || service == Service::S3 && is_odd {
+            let get = |wanted| self.call(move |bucket| async move { web::get(&bucket, &self.url, key, wanted).await });
             return match get(Some(&wanted)).await {
                 Err(failure) if failure.is(StatusCode::RANGE_NOT_SATISFIABLE) => get(None).await,
                 fetched => fetched,
@@ -123,6 +124,7 @@ impl Object {
 
     /// What lies in the folder at this URL, or with `deep`, all objects below it. A missing folder is empty.
     pub async fn list(&self, deep: bool) -> Result<Contents> {
+        self.key().map_err(|why| Error::new(ErrorKind::Unsupported, "list", &self.url, why))?;
         let listed = self.on_store(|store, key| async move {
             let (objects, folders): (Vec<ObjectMeta>, _) = match deep {
                 true => (store.list(Some(&key)).try_collect().await?, Vec::new()),
