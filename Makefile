@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: demo build test lint interop fixtures bench bench-jdbc soak toolchain python spark
+.PHONY: demo build test lint interop fixtures bench bench-jdbc bench-remote soak toolchain python spark
 
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
@@ -69,6 +69,12 @@ soak: toolchain python
 	cargo build --release --workspace
 	@scripts/venv dev requirements-dev.txt >/dev/null
 	"$(DEV)/python" bench/soak.py --nilas "$(TARGET)/release/nilas"
+
+# The race against DuckDB on an S3 server with 30 ms added to each request. RACE holds arguments for bench/remote.py.
+bench-remote: toolchain python
+	cargo build --release --workspace
+	@bench/setup >/dev/null
+	"$(CACHE)/venv-bench/bin/python" bench/remote.py --nilas "$(TARGET)/release/nilas" $(RACE)
 
 toolchain:
 	@scripts/install-missing rust

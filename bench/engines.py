@@ -111,12 +111,24 @@ def nilas_no_join_order(job: Job) -> Result:
     return nilas(job, "join_order")
 
 
+def s3_secret() -> str:
+    """The statement that points DuckDB at the plain-HTTP server that AWS's variables name."""
+    names = {"KEY_ID": "AWS_ACCESS_KEY_ID", "SECRET": "AWS_SECRET_ACCESS_KEY", "REGION": "AWS_REGION"}
+    keys = ", ".join(f"{key} {literal(os.environ[name])}" for key, name in names.items())
+    endpoint = literal(os.environ["AWS_ENDPOINT_URL"].removeprefix("http://"))
+    return f"CREATE SECRET (TYPE s3, {keys}, ENDPOINT {endpoint}, URL_STYLE 'path', USE_SSL false)"
+
+
 def duckdb(job: Job) -> Result:
     """DuckDB 1, with its Iceberg extension."""
     import duckdb
 
     with duckdb.connect(config={"threads": THREADS}) as db:
         db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        if "'s3://" in job.sql:
+            for extension in ("httpfs", "avro", "iceberg"):
+                db.load_extension(extension)
+            db.execute(s3_secret())
         for name, path in named(job.table).items():
             if is_iceberg(path):
                 db.load_extension("avro")

@@ -37,7 +37,7 @@ def reply(pipe: Connection, engine: str, job: Job) -> None:
         pipe.send(f"error: {' '.join(str(error).split())[:ERROR_CHARACTERS]}")
 
 
-def isolated(engine: str, job: Job) -> Result | str:
+def isolated(engine: str, job: Job, patience_s: int = TIMEOUT_S) -> Result | str:
     """The engine's result from a process of its own, or what went wrong."""
     context = multiprocessing.get_context("forkserver")
     # Arrow and PyIceberg are loaded beforehand, so that importing them is no part of a peer's first run.
@@ -47,7 +47,7 @@ def isolated(engine: str, job: Job) -> Result | str:
     child.start()
     pipe.close()
     try:
-        answer: Result | str = answers.recv() if answers.poll(TIMEOUT_S) else f"error: no answer in {TIMEOUT_S} s"
+        answer: Result | str = answers.recv() if answers.poll(patience_s) else f"error: no answer in {patience_s} s"
     except EOFError:
         answer = "error: the process crashed"
     finally:
