@@ -152,6 +152,11 @@ pub trait FileTask: Send + Sync {
         Ok(None)
     }
 
+    /// Whether its deletes are likely to take whole row groups, so that none should be fetched before they are known.
+    fn is_mostly_deleted(&self) -> bool {
+        false
+    }
+
     /// Loads the deletes that apply to the file.
     fn deletes(&self, _stored: &Schema) -> Result<Deletes> {
         Ok(Deletes::default())

@@ -150,6 +150,10 @@ impl FileTask for Struck {
         self.task.bind(stored, column)
     }
 
+    fn is_mostly_deleted(&self) -> bool {
+        true
+    }
+
     fn deletes(&self, stored: &Schema) -> Result<Deletes> {
         let context = &self.pair.here.context;
         let reader = self.format()?.open(self.path(), context)?;

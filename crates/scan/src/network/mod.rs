@@ -100,6 +100,11 @@ impl Context {
         self.memory.limit().map_or(MAX_AHEAD_BYTES, |limit| MAX_AHEAD_BYTES.min(limit / PARTS_OF_LIMIT))
     }
 
+    /// Whether so much of the budget is free that a row group may take some out of its turn.
+    pub(crate) fn has_spare_budget(&self) -> bool {
+        self.network.ahead_bytes.load(Relaxed) < self.ahead_budget() / 4
+    }
+
     /// Room for `bytes` that are fetched ahead, if the budget and the memory limit have it.
     pub(crate) fn lease(&self, bytes: u64) -> Option<Lease> {
         self.lease_within(bytes, self.ahead_budget())

@@ -64,6 +64,10 @@ impl Prefetch {
         Self(Vec::from_iter(Some(wish).filter(|wish| !wish.ranges.is_empty())))
     }
 
+    pub(crate) fn add(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
     /// Begins to fetch: everything if there is room, and otherwise as the ranges are read.
     pub fn started(mut self, context: &Context) -> Self {
         if !self.start_whole(context) {

@@ -1,12 +1,13 @@
 //! An open data file: where each wanted column comes from, and its deletes once they are needed.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::StringViewArray;
 
 use super::Scan;
 use crate::dictionary::Walks;
-use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Prefetch, Result, RowIds, Source, Summary, Value};
+use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Result, RowIds, Source, Summary, Value};
 
 /// Where a column's values come from.
 pub(super) enum Input {
@@ -87,20 +88,21 @@ impl OpenFile {
         self.inputs.iter().map(bytes).fold(0, u64::saturating_add)
     }
 
-    /// The bytes of a row group that `columns` and the keys of equality deletes are read from.
-    pub(super) fn prefetch(&self, group: usize, columns: impl Iterator<Item = usize>) -> Result<Prefetch> {
-        let of_binding =
-            |binding: &Binding| if let Binding::Stored(stored, _) = binding { Some(*stored) } else { None };
-        let inputs = columns.filter_map(|column| match self.input(column)? {
-            Input::Bound(binding) => of_binding(binding),
+    /// The stored columns that `columns` are read from, in order.
+    pub(super) fn stored_columns(&self, columns: impl Iterator<Item = usize>) -> Vec<usize> {
+        let stored = columns.filter_map(|column| match self.input(column)? {
+            Input::Bound(Binding::Stored(stored, _)) => Some(*stored),
             Input::RowId(ids) => ids.stored,
-            Input::Pos | Input::Deleted => None,
+            _ => None,
         });
-        let keys = self.deletes()?.equality.iter().flat_map(|deletes| &deletes.keys).filter_map(of_binding);
-        let mut stored: Vec<_> = inputs.chain(keys).collect();
-        stored.sort_unstable();
-        stored.dedup();
-        Ok(self.reader.prefetch(group, &stored))
+        Vec::from_iter(BTreeSet::from_iter(stored))
+    }
+
+    /// Those that the keys of its equality deletes are read from.
+    pub(super) fn key_columns(&self) -> Result<Vec<usize>> {
+        let keys = self.deletes()?.equality.iter().flat_map(|deletes| &deletes.keys);
+        let stored = keys.filter_map(|key| if let Binding::Stored(stored, _) = key { Some(*stored) } else { None });
+        Ok(Vec::from_iter(BTreeSet::from_iter(stored)))
     }
 
     pub(super) fn summary(&self, group: usize, column: usize) -> Summary {

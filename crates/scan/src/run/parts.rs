@@ -106,7 +106,7 @@ impl Scan {
             let rows = if file.may_leave_range(group) { columns.rows() } else { 0 };
             let keys = self.table().ranges().into_iter().flat_map(|ranges| ranges.keys()).map(|key| key.column);
             let _held =
-                (rows != 0).then(|| file.prefetch(group, keys)).transpose()?.map(|keys| keys.started(&self.context));
+                (rows != 0).then(|| file.reader.prefetch(group, &file.stored_columns(keys)).started(&self.context));
             (0..rows)
                 .step_by(step)
                 .try_for_each(|start| columns.check_range(start, &RowMask::filled(step.min(rows - start), true)))

@@ -68,14 +68,22 @@ impl RowGroupScan {
             let slot = scan.request.filters.len();
             this.stages.extend((0..file.deletes()?.equality.len()).map(|index| Stage::equality(index, slot)));
         }
-        if scan.is_remote() && !this.is_done() {
-            let filtered = this.stages.iter().filter_map(Stage::as_filter).flat_map(|filter| &filter.columns);
-            let keys =
-                scan.request.table.ranges().filter(|_| checks_range).into_iter().flat_map(|ranges| ranges.keys());
-            let wanted = scan.request.projection.iter().chain(filtered).chain(keys.map(|key| &key.column));
-            this.prefetch = file.prefetch(group, wanted.copied())?;
+        if this.is_done() {
+            this.prefetch = Prefetch::default();
+        } else if scan.is_remote() {
+            let (wanted, mut keys) = (this.wanted_columns(scan), file.key_columns()?);
+            keys.retain(|key| !wanted.contains(key));
+            this.prefetch.add(file.reader.prefetch(group, &keys));
         }
         Ok(Some(this))
+    }
+
+    /// The stored columns that the output, the filters and the check of its range read.
+    fn wanted_columns(&self, scan: &Scan) -> Vec<usize> {
+        let filtered = self.stages.iter().filter_map(Stage::as_filter).flat_map(|filter| &filter.columns);
+        let keys = scan.table().ranges().filter(|_| self.checks_range).into_iter().flat_map(|ranges| ranges.keys());
+        let wanted = scan.request.projection.iter().chain(filtered).chain(keys.map(|key| &key.column));
+        self.columns.file.stored_columns(wanted.copied())
     }
 
     /// Fetches its columns while it waits for a scanner. False if there is no room for them yet.
@@ -117,6 +125,13 @@ impl RowGroupScan {
         for stage in self.stages.iter_mut().filter(|_| context.on(Switch::DictionaryPruning)) {
             if stage.ruled_out_by_dictionary(&mut self.columns)? {
                 return Ok(Some(Counter::DictionaryPruned));
+            }
+        }
+        if scan.is_remote() {
+            self.prefetch = file.reader.prefetch(group, &self.wanted_columns(scan));
+            // Deletes seldom take a whole row group, so the columns may come while they load.
+            if context.has_spare_budget() && !file.task.is_mostly_deleted() {
+                self.fetch_early(scan);
             }
         }
         if context.on(Switch::RangeDeletes) && !scan.keeps_deleted() {

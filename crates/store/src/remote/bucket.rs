@@ -74,22 +74,21 @@ impl Buckets {
 
     async fn make(&self, at: Location<'_>, properties: &Properties) -> Result<Bucket, Failure> {
         let prefix = match at.service {
-            Service::S3 => "s3",
+            Service::S3 => return self.s3(at.authority, properties).await,
             Service::Gcs => "gcs",
             Service::Azure => "adls",
             Service::Web => "http",
         };
-        let transport = Transport::new(&self.clients, properties, prefix)?;
+        let transport = Transport::new(&self.clients, properties, prefix, true)?;
         let store = match at.service {
-            Service::S3 => return self.s3(at.authority, properties, transport).await,
             Service::Gcs => Some(gcs(at.authority, properties, transport.clone())?),
             Service::Azure => Some(azure::container(at.authority, properties, transport.clone())?),
-            Service::Web => None,
+            Service::S3 | Service::Web => None,
         };
         Ok(Bucket { transport, store, aws: None })
     }
 
-    async fn s3(&self, bucket: &str, properties: &Properties, transport: Transport) -> Result<Bucket, Failure> {
+    async fn s3(&self, bucket: &str, properties: &Properties) -> Result<Bucket, Failure> {
         let bucket = plain_name("a bucket's name", bucket)?;
         let learnt = self.regions.lock().get(bucket).cloned();
         let region = match learnt {
@@ -110,6 +109,7 @@ impl Buckets {
         if by_host {
             server = endpoint("the S3 endpoint with the bucket", &server.replacen("://", &format!("://{bucket}."), 1))?;
         }
+        let transport = Transport::new(&self.clients, properties, "s3", !server.starts_with("http://"))?;
         let credentials = Arc::new(Credentials::new(properties, &["s3", "client"]));
         let anonymous = flag(properties, "s3.anonymous")? == Some(true);
         let found_none = !anonymous && credentials.get().await?.is_none();

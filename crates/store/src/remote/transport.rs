@@ -145,8 +145,8 @@ impl Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// What sets pools of connections apart: the process, the timeout and the proxy.
-type PoolKey = (u32, Duration, Option<String>);
+/// What sets pools of connections apart: the process, the timeout, the proxy, and whether they speak TLS.
+type PoolKey = (u32, Duration, Option<String>, bool);
 
 #[derive(Default)]
 pub(crate) struct Clients(Mutex<HashMap<PoolKey, reqwest::Client>>);
@@ -160,12 +160,14 @@ pub(crate) struct Transport {
 
 impl Transport {
     /// With the timeouts and the proxy of the properties whose names start with `prefix`.
-    pub(crate) fn new(clients: &Clients, properties: &Properties, prefix: &str) -> Result<Self, String> {
+    ///
+    /// Without `tls`, the system's certificates are not loaded, which spares the first query some milliseconds.
+    pub(crate) fn new(clients: &Clients, properties: &Properties, prefix: &str, tls: bool) -> Result<Self, String> {
         let connect = seconds(properties, &format!("{prefix}.connect-timeout"))?.unwrap_or(CONNECT_TIMEOUT);
         let silence = seconds(properties, &format!("{prefix}.request-timeout"))?.unwrap_or(SILENCE_TIMEOUT);
         let proxy = text(properties, &[&format!("{prefix}.proxy-uri")]);
-        let (mut clients, key) = (clients.0.lock(), (std::process::id(), connect, proxy.map(str::to_owned)));
-        let client = clients.get(&key).cloned().map_or_else(|| client(connect, proxy), Ok)?;
+        let (mut clients, key) = (clients.0.lock(), (std::process::id(), connect, proxy.map(str::to_owned), tls));
+        let client = clients.get(&key).cloned().map_or_else(|| client(connect, proxy, tls), Ok)?;
         clients.insert(key, client.clone());
         Ok(Self { client, silence, permits: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)) })
     }
@@ -229,9 +231,10 @@ impl Transport {
     }
 }
 
-fn client(connect: Duration, proxy: Option<&str>) -> Result<reqwest::Client, String> {
+fn client(connect: Duration, proxy: Option<&str>, tls: bool) -> Result<reqwest::Client, String> {
     // HTTP/2 would put all requests on one connection, which stores throttle. Ranges are of the bytes as stored.
     let mut builder = reqwest::Client::builder().http1_only().no_gzip().referer(false).connect_timeout(connect);
+    builder = builder.tls_built_in_root_certs(tls || proxy.is_some());
     if let Some(proxy) = proxy {
         builder = builder.proxy(reqwest::Proxy::all(proxy).map_err(|_| "the proxy's URI is not valid")?);
     }
