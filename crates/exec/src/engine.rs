@@ -1,5 +1,6 @@
 //! Builds sessions, and tells from a path which kind of table it holds.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use datafusion::error::Result;
@@ -9,7 +10,8 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 use nilas_iceberg::IcebergTable;
 use nilas_parquet::Parquet;
-use nilas_scan::{Context, FileTable, MetadataCache, Storage};
+use nilas_scan::{Context, FileFormat, FileTable, MetadataCache, Storage};
+use nilas_text::TextFormat;
 
 use crate::aggregate::OwnAggregates;
 use crate::give_way::GiveWay;
@@ -31,12 +33,18 @@ pub struct LimitedMemory;
 #[derive(Debug, Default)]
 pub struct Engine {
     cache: Arc<MetadataCache>,
+    threads: Option<NonZeroUsize>,
 }
 
 impl Engine {
     /// An engine whose cache of metadata holds at most `bytes`.
     pub fn with_cache_size(bytes: usize) -> Self {
-        Self { cache: Arc::new(MetadataCache::new(bytes)) }
+        Self { cache: Arc::new(MetadataCache::new(bytes)), threads: None }
+    }
+
+    /// Bounds the threads that read text files when a table is opened. `None` is one for each core.
+    pub fn with_threads(self, threads: Option<NonZeroUsize>) -> Self {
+        Self { threads, ..self }
     }
 
     /// A session builder with DataFusion's features, the `nilas.*` settings and our plan rules.
@@ -78,9 +86,23 @@ impl Engine {
             let table = IcebergTable::open(path, Arc::new(Parquet), &context).map_err(external)?;
             return Ok(OpenTable::of_iceberg(path, table, &context));
         }
-        let opened = FileTable::open_apart_from(IcebergTable::is_table, path, &[Arc::new(Parquet)], &context);
+        let (csv, json) = (self.text(TextFormat::csv()), self.text(TextFormat::json()));
+        let opened =
+            FileTable::open_apart_from(IcebergTable::is_table, path, &[Arc::new(Parquet), csv, json], &context);
         let (table, notices) = opened.map_err(external)?;
         Ok(OpenTable::new(path, Arc::new(table), notices, &context))
+    }
+
+    /// Binds a file, folder or glob in a text format with options. A file that `path` names may have any extension.
+    pub fn open_text(&self, path: &str, format: &TextFormat, storage: &Storage) -> Result<OpenTable> {
+        let (context, path) = (self.context(storage), nilas_scan::local_path(path).map_err(external)?);
+        let opened = FileTable::open_apart_from(IcebergTable::is_table, path, &[self.text(format.clone())], &context);
+        let (table, notices) = opened.map_err(external)?;
+        Ok(OpenTable::new(path, Arc::new(table), notices, &context))
+    }
+
+    fn text(&self, format: TextFormat) -> Arc<dyn FileFormat> {
+        Arc::new(format.with_threads(self.threads))
     }
 
     /// Binds the Iceberg table whose metadata file a catalog names. `metadata` is that file's text, if it was sent.

@@ -20,6 +20,7 @@ mod unread_fields;
 
 pub use engine::{Engine, LimitedMemory};
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
+pub use nilas_text::{Argument, TextFormat};
 pub use ranges::{DeclaredKey, DeclaredRanges};
 pub use scan::{progress, same_rows};
 pub use table::OpenTable;

@@ -151,7 +151,7 @@ impl Catalog {
         Ok(self.noted(self.engine.open_listed(&metadata_location, metadata.as_deref(), &storage).translate()?))
     }
 
-    fn noted(&self, table: OpenTable) -> OpenTable {
+    pub(crate) fn noted(&self, table: OpenTable) -> OpenTable {
         let mut notices = self.notices.lock();
         for notice in table.notices() {
             if notices.seen.insert(notice.clone()) {

@@ -100,7 +100,8 @@ impl Options {
         let share = self.memory_limit.map_or(usize::MAX, |limit| limit / CACHE_SHARE);
         let storage = Storage::default().with_properties(&self.storage);
         let catalogs = Catalogs::new(given, !self.ignores_configuration, storage.clone());
-        Ok(Catalog::new(Engine::with_cache_size(share.min(MetadataCache::DEFAULT_BYTES)), storage, catalogs))
+        let engine = Engine::with_cache_size(share.min(MetadataCache::DEFAULT_BYTES)).with_threads(self.threads);
+        Ok(Catalog::new(engine, storage, catalogs))
     }
 }
 

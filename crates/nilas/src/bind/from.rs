@@ -16,7 +16,7 @@ use super::expr::Aliases;
 use super::query::select_all;
 use super::scope::{Column, Scope, placeholder};
 use super::tables::{qualify, with_columns_of};
-use super::{Binder, Planned, names};
+use super::{Binder, Planned, names, read};
 use crate::error::{Error, Result};
 use crate::sql::limits::{STEP_DEPTH, check_depth};
 use crate::sql::refuse;
@@ -169,6 +169,9 @@ impl Binder<'_> {
             TableFactor::NestedJoin { table_with_joins, alias: None } => return self.joined(table_with_joins, before),
             TableFactor::Table { name, alias, version, args: None, .. } => {
                 self.named_table(name, version.take(), alias.take())?
+            }
+            TableFactor::Table { name, alias, args: Some(call), .. } if let Some(function) = read::function(name) => {
+                self.read_text(function, &call.args, alias.take())?
             }
             _ => self.computed(std::mem::replace(item, placeholder_table(0)), before)?,
         };

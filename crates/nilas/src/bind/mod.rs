@@ -16,6 +16,7 @@ mod names;
 mod namespaces;
 mod parameters;
 mod query;
+mod read;
 mod scans;
 mod scope;
 mod select;

@@ -10,7 +10,7 @@ use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{CreateView, Ident, ObjectName, Statement, TableAlias, TableVersion};
-use nilas_exec::{Hidden, OpenTable};
+use nilas_exec::{Hidden, OpenTable, TextFormat};
 use nilas_store::Storage;
 
 use super::context::INFORMATION_SCHEMA;
@@ -58,6 +58,10 @@ impl Binder<'_> {
         let is_versioned = version.is_some();
         let found = self.find_version(name, version)?;
         let is_labelled = is_versioned || found.is_of_catalog();
+        self.add_table(found, alias, is_labelled)
+    }
+
+    pub(super) fn add_table(&mut self, found: Found, alias: Option<TableAlias>, is_labelled: bool) -> Result<(usize, usize)> {
         let Found { name, prefix, planned, table } = found;
         let index = match &alias {
             Some(alias) => self.add_relation(alias.name.value.clone(), with_alias(planned.plan, alias)?),
@@ -137,7 +141,7 @@ impl Binder<'_> {
         let prefix = [CATALOG, SCHEMA].map(str::to_owned).into();
         let planned = match entry {
             Entry::Path { path, storage, ranges, .. } => {
-                let table = self.open(&path, &storage)?;
+                let table = self.open(&path, &storage, None)?;
                 let table = ranges.iter().try_fold(table, |table, ranges| table.with_ranges(ranges)).translate()?;
                 return self.found(name, prefix, table);
             }
@@ -164,7 +168,7 @@ impl Binder<'_> {
     pub(super) fn unknown_table(&self, written: &ObjectName) -> Error {
         let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str()));
         let written = parts.collect::<Vec<_>>().join(".");
-        if written.contains('/') || written.ends_with(".parquet") {
+        if written.contains('/') || written.ends_with(".parquet") || TextFormat::is_named_by(&written) {
             let written = nilas_store::redact(&written);
             return Error::invalid(format_args!("no table named '{written}'; a path goes in single quotes"));
         }
@@ -173,23 +177,33 @@ impl Binder<'_> {
 
     /// The table at a path that SQL names.
     pub(super) fn open_path(&mut self, path: &str) -> Result<OpenTable> {
-        self.check_path(path)?;
-        self.open(path, &self.catalog.storage)
+        self.open_path_as(path, None)
     }
 
-    fn open(&mut self, path: &str, storage: &Storage) -> Result<OpenTable> {
-        if let Some(table) = self.opened.get(path) {
+    /// The same, in a `format` that is given.
+    pub(super) fn open_path_as(&mut self, path: &str, format: Option<&TextFormat>) -> Result<OpenTable> {
+        self.check_path(path)?;
+        self.open(path, &self.catalog.storage, format)
+    }
+
+    fn open(&mut self, path: &str, storage: &Storage, format: Option<&TextFormat>) -> Result<OpenTable> {
+        let key = format.map_or_else(|| path.to_owned(), |format| format!("{path}\0{format:?}"));
+        if let Some(table) = self.opened.get(&key) {
             return Ok(table.clone());
         }
-        if nilas_store::is_remote(path) {
+        // Opening a text file reads all of it.
+        if nilas_store::is_remote(path) || format.is_some() || TextFormat::is_named_by(path) {
             self.may_wait()?;
         }
-        let table = self.catalog.open(path, storage)?;
-        self.opened.insert(path.to_owned(), table.clone());
+        let table = match format {
+            Some(format) => self.catalog.noted(self.catalog.engine.open_text(path, format, storage).translate()?),
+            None => self.catalog.open(path, storage)?,
+        };
+        self.opened.insert(key, table.clone());
         Ok(table)
     }
 
-    fn found(&self, name: String, prefix: Vec<String>, table: OpenTable) -> Result<Found> {
+    pub(super) fn found(&self, name: String, prefix: Vec<String>, table: OpenTable) -> Result<Found> {
         let planned = Planned { plan: scan(&name, table.provider(&[]), self.context.options())?, depth: 0 };
         Ok(Found { name, prefix, planned, table: Some(table) })
     }

@@ -1,6 +1,7 @@
 //! CSV and JSON behind the scan's interface: a format is first fitted to all the files of one table.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
@@ -19,30 +20,46 @@ const MAX_NOTICES: usize = 10;
 
 /// The CSV or the JSON file format, with its options.
 #[derive(Clone, Debug)]
-pub struct TextFormat(Options);
+pub struct TextFormat {
+    options: Options,
+    threads: Option<NonZeroUsize>,
+}
 
 impl TextFormat {
     /// Text that is separated by commas, tabs or the like.
     pub fn csv() -> Self {
-        Self(Options::new(Syntax::Csv))
+        Self { options: Options::new(Syntax::Csv), threads: None }
     }
 
     /// JSON objects, in an array or one after another.
     pub fn json() -> Self {
-        Self(Options::new(Syntax::Json))
+        Self { options: Options::new(Syntax::Json), threads: None }
     }
 
     /// Sets an option of `read_csv` or `read_json`.
     pub fn set(&mut self, name: &str, value: Argument) -> Result<()> {
-        self.0.set(name, value)
+        self.options.set(name, value)
+    }
+
+    /// Bounds the threads that survey a table's files. `None` is one for each core.
+    pub fn with_threads(self, threads: Option<NonZeroUsize>) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Whether `path` ends as the name of a CSV or JSON file does.
+    pub fn is_named_by(path: &str) -> bool {
+        let path = path.to_ascii_lowercase();
+        let mut extensions = [Syntax::Csv, Syntax::Json].into_iter().flat_map(Syntax::extensions);
+        extensions.any(|extension| path.strip_suffix(extension).is_some_and(|stem| stem.ends_with('.')))
     }
 
     fn fit(&self, paths: &[String], context: &Arc<Context>) -> Result<(Fitted, Vec<String>)> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let at_once = cores.min(paths.len()).max(1);
         let (mut columns, mut spellings) = (Object::default(), HashMap::new());
         let (mut files, mut notices) = (HashMap::new(), Vec::new());
-        let survey = |file: usize| Ok((file, Survey::of(&paths[file], &self.0, cores.div_ceil(at_once), context)?));
+        let survey =
+            |file: usize| Ok((file, Survey::of(&paths[file], &self.options, cores.div_ceil(at_once), context)?));
         let take = |(file, survey): (usize, Arc<Survey>)| {
             let path = &paths[file];
             let shown = redact(path);
@@ -50,7 +67,7 @@ impl TextFormat {
             let before = columns.fields.len();
             let mut own = Vec::new();
             for (place, (name, shape)) in survey.columns.fields.iter().enumerate() {
-                let name: &str = match self.0.syntax {
+                let name: &str = match self.options.syntax {
                     Syntax::Csv => spellings.entry(name.to_lowercase()).or_insert_with(|| name.clone()),
                     Syntax::Json => name,
                 };
@@ -59,7 +76,7 @@ impl TextFormat {
                 own[column] = Some(place);
             }
             let differs = survey.columns.fields.len() != before || columns.fields.len() != before;
-            if self.0.syntax == Syntax::Csv && before != 0 && !own.is_empty() && differs {
+            if self.options.syntax == Syntax::Csv && before != 0 && !own.is_empty() && differs {
                 notices.push(format!("'{shown}': its columns differ from earlier files'; what a file lacks is NULL"));
             }
             files.insert(path.clone(), Arc::new(Member { survey, own }));
@@ -69,7 +86,7 @@ impl TextFormat {
         if columns.fields.is_empty() {
             return Err(Error::invalid("it is empty, so it has no columns").in_file(&paths[0]));
         }
-        let mut judge = Judge::new(&self.0);
+        let mut judge = Judge::new(&self.options);
         columns.visit(&mut |evidence| judge.hear(evidence));
         let kinds = columns.settle("", &mut judge);
         notices.extend(judge.notices);
@@ -79,17 +96,17 @@ impl TextFormat {
         }
         let schema = Arc::new(Schema::new(Kind::fields(&kinds)));
         let kinds = kinds.into_iter().map(|(_, kind)| kind).collect();
-        Ok((Fitted { columns: Arc::new(Columns { options: self.0.clone(), schema, kinds }), files }, notices))
+        Ok((Fitted { columns: Arc::new(Columns { options: self.options.clone(), schema, kinds }), files }, notices))
     }
 }
 
 impl FileFormat for TextFormat {
     fn name(&self) -> &str {
-        self.0.syntax.name()
+        self.options.syntax.name()
     }
 
     fn extensions(&self) -> &[&str] {
-        self.0.syntax.extensions()
+        self.options.syntax.extensions()
     }
 
     fn for_table(&self, paths: &[String], context: &Arc<Context>) -> Result<Option<TableFormat>> {

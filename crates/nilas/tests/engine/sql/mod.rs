@@ -14,6 +14,7 @@ mod pruning;
 mod refusals;
 mod resources;
 mod subqueries;
+mod text_files;
 mod times;
 
 use std::num::NonZeroUsize;
