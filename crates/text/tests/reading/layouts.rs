@@ -142,10 +142,13 @@ fn one_column_is_not_split() {
 
 #[test]
 fn two_likely_delimiters_are_pointed_out() {
-    let file = "item;price, net\nnut;1,5\nbolt;2,25\n";
+    let table = csv("1,5;2,5\n3,25;4,75\n").unwrap();
+    assert_eq!(table.rows, ["1.5|2.5", "3.25|4.75"]);
+    assert_says(&table.notices, &["taken to be ';'"]);
+    let file = "item;size, grade\nnut;S, A\nbolt;M, B\n";
     let message = csv(file).map_or_else(|error| error.to_string(), |table| table.notices);
     assert_says(&message, &["',' or ';'", "delimiter =>"]);
-    assert_eq!(csv_with(file, &[("delimiter", text(";"))]).unwrap().rows, ["nut|1.5", "bolt|2.25"]);
+    assert_eq!(csv_with(file, &[("delimiter", text(";"))]).unwrap().rows, ["nut|S, A", "bolt|M, B"]);
     assert_eq!(read(TextFormat::csv(), &[("t.tsv", b"a,b\tc\nd,e\tf\n")], &[]).unwrap().rows, ["d,e|f"]);
 }
 

@@ -99,6 +99,13 @@ fn a_notice_names_the_value_that_keeps_a_column_text() {
 }
 
 #[test]
+fn serial_dates_are_pointed_out() {
+    let table = csv("Order date,salary,day\n45306,45306,7\n").unwrap();
+    assert_eq!((&*table.rows[0], table.notices.lines().count()), ("45306|45306|7", 1));
+    assert_says(&table.notices, &["'Order date'", "'45306' on line 2", "1899-12-30"]);
+}
+
+#[test]
 fn an_ambiguous_date_needs_proof_or_an_option() {
     let order = |order| [("date_order", text(order))];
     let dates = "01/01/2024|01/02/2024";

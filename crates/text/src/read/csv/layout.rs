@@ -110,10 +110,9 @@ fn likeliest(pass: &Pass, text: &str, sample: impl Fn(u8) -> Sample, notices: &m
     if best.len() > 1 {
         let shown = |sample: &Sample| format!("'{}'", sample.dialect.delimiter.escape_ascii());
         let all = best.iter().map(shown).collect::<Vec<_>>().join(" or ");
-        let end = best[0].rows.last().map_or(0, |row| row.end);
-        let sniffed = Sniffer::new().sniff_bytes(&text.as_bytes()[..end]).ok().map(|found| found.dialect.delimiter);
+        let likelier = break_tie(text, &best);
         let call = pass.options.call("delimiter => '…'");
-        let Some(chosen) = best.into_iter().find(|sample| Some(sample.dialect.delimiter) == sniffed) else {
+        let Some(chosen) = best.into_iter().find(|sample| Some(sample.dialect.delimiter) == likelier) else {
             return Err(Error::invalid(format!("its delimiter may be {all}; settle it with {call}")));
         };
         notices.push(format!("its delimiter may be {all}, and is taken to be {}; if not, use {call}", shown(&chosen)));
@@ -125,6 +124,19 @@ fn likeliest(pass: &Pass, text: &str, sample: impl Fn(u8) -> Sample, notices: &m
         let is_number = |row: &Row| row.cells.iter().all(|cell| is_typed(cell));
         if is_tsv || whole.rows.len() > 1 && whole.rows[1..].iter().all(is_number) { whole } else { sample(b',') }
     }))
+}
+
+/// The delimiter under which the others appear in numbers alone, as decimal commas do; or else the sniffer's choice.
+fn break_tie(text: &str, tied: &[Sample]) -> Option<u8> {
+    let has_rival = |cell: &&String| tied.iter().any(|rival| cell.contains(char::from(rival.dialect.delimiter)));
+    let explains = |sample: &&Sample| {
+        sample.rows.iter().skip(1).flat_map(|row| &row.cells).filter(has_rival).all(|cell| is_typed(cell))
+    };
+    if let [only] = tied.iter().filter(explains).collect::<Vec<_>>()[..] {
+        return Some(only.dialect.delimiter);
+    }
+    let end = tied.first()?.rows.last()?.end;
+    Some(Sniffer::new().sniff_bytes(&text.as_bytes()[..end]).ok()?.dialect.delimiter)
 }
 
 /// Whether the first row names the columns. It does unless it looks like the rows below it.

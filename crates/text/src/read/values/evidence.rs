@@ -42,7 +42,7 @@ pub(crate) struct Place<'a> {
 pub(super) struct Example {
     pub(super) file: Arc<str>,
     line: u64,
-    excerpt: String,
+    pub(super) excerpt: String,
 }
 
 impl Display for Example {

@@ -1,15 +1,22 @@
 //! Settles a column's kind from the evidence of all its table's files, and says what the user should know of it.
 
+use std::ops::Range;
+
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, TimeUnit};
 use nilas_scan::Error;
 
 use super::calendar::{DateOrder, FIRST_SHORT_YEAR};
 use super::evidence::{Class, Evidence, Example, First};
 use super::kind::Kind;
+use super::number::digits;
 use crate::read::options::Options;
 
 const NUMBERS: &[Class] = &[Class::Number, Class::Special];
 const MOMENTS: &[Class] = &[Class::Moment, Class::Zoned];
+
+/// A spreadsheet's count of days, for the years 1954 to 2064.
+const SERIAL_DATES: Range<u32> = 20_000..60_000;
+const DATE_WORDS: [&str; 7] = ["date", "datum", "datetime", "day", "at", "timestamp", "birthday"];
 
 pub(crate) struct Judge<'a> {
     options: &'a Options,
@@ -63,6 +70,13 @@ impl<'a> Judge<'a> {
         if let Some(example) = &evidence.doubtful_number {
             let why = format!("may have decimals or thousands; settle it with {} or ','", call("'.'"));
             return refused(Kind::Float, name, example, &why);
+        }
+        if let Some(example) = first.as_ref().filter(|first| needs.whole == 5 && may_be_serial_date(name, first)) {
+            self.notices.push(format!(
+                "'{}': column '{name}' is read as numbers, though {example} may be a spreadsheet's count of days \
+                 since 1899-12-30",
+                example.file
+            ));
         }
         match (needs.fractional || has_special, needs.whole + needs.scale <= DECIMAL128_MAX_PRECISION.into()) {
             // Whole numbers in groups of three may as well be telephone numbers.
@@ -132,6 +146,13 @@ impl<'a> Judge<'a> {
         }
         Kind::Text
     }
+}
+
+fn may_be_serial_date(name: &str, first: &Example) -> bool {
+    let is_date_word = |word: &str| DATE_WORDS.iter().any(|known| word.eq_ignore_ascii_case(known));
+    let (whole, _) = digits(first.excerpt.trim_start_matches('\''));
+    name.split(|found: char| !found.is_alphabetic()).any(is_date_word)
+        && whole.parse().is_ok_and(|days| SERIAL_DATES.contains(&days))
 }
 
 fn refused(kind: Kind, name: &str, example: &Example, why: &str) -> Kind {
