@@ -46,10 +46,11 @@ interop: build spark
 	"$(INTEROP)/python" interop/spark_compare.py --nilas "$(NILAS)" "$(CACHE)/warehouse" fixtures/spark examples
 	"$(INTEROP)/python" interop/parquet_corpus.py --nilas "$(NILAS)" fixtures/parquet
 
-# Rewrites fixtures/spark, fixtures/parquet and examples/orders.
+# Rewrites fixtures/spark, fixtures/parquet, fixtures/vortex and examples/orders.
 fixtures: spark
 	"$(INTEROP)/python" interop/spark_write.py --jar "$(JAR)" --fixtures
 	"$(INTEROP)/python" interop/parquet_fixtures.py fixtures/parquet
+	"$(INTEROP)/python" interop/vortex_fixtures.py fixtures/vortex
 
 # The micro-benchmarks, then the races. RACE holds arguments for bench/race.py: make bench RACE="deletes --only scan"
 bench: toolchain python
@@ -57,6 +58,8 @@ bench: toolchain python
 	cargo bench --workspace --bench deletes --bench hashing
 	@bench/setup >/dev/null
 	"$(CACHE)/venv-bench/bin/python" bench/race.py --nilas "$(TARGET)/release/nilas" $(RACE)
+	events="$(CACHE)/bench-data/seed-1/vortex/events.vortex"; \
+		test ! -e "$$events.done" || cargo bench --workspace --bench vortex -- "$$events"
 
 # The dictionary queries through the JDBC driver, against the command line.
 bench-jdbc: toolchain python

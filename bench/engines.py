@@ -55,6 +55,11 @@ def is_iceberg(table: Path) -> bool:
     return (table / "metadata").is_dir()
 
 
+def is_vortex(table: Path) -> bool:
+    """Whether this is a Vortex file."""
+    return table.suffix == ".vortex"
+
+
 def metadata_file(table: Path) -> str:
     """An Iceberg table's current metadata file."""
     return str(table / f"metadata/v{(table / 'metadata/version-hint.text').read_text()}.metadata.json")
@@ -120,7 +125,7 @@ def s3_secret() -> str:
 
 
 def duckdb(job: Job) -> Result:
-    """DuckDB 1, with its Iceberg extension."""
+    """DuckDB 1, with its Iceberg and Vortex extensions."""
     import duckdb
 
     with duckdb.connect(config={"threads": THREADS}) as db:
@@ -134,6 +139,9 @@ def duckdb(job: Job) -> Result:
                 db.load_extension("avro")
                 db.load_extension("iceberg")
                 db.execute(f"CREATE VIEW {name} AS FROM iceberg_scan({literal(metadata_file(path))})")
+            elif is_vortex(path):
+                db.load_extension("vortex")
+                db.execute(f"CREATE VIEW {name} AS FROM read_vortex({literal(path)})")
             else:
                 db.execute(f"CREATE VIEW {name} AS FROM read_parquet({literal(parquet_files(path))})")
         return timed(lambda: db.sql(job.sql).to_arrow_table(), job.repeat)
@@ -158,8 +166,9 @@ def clickhouse(job: Job) -> Result:
         db.query(f"SET max_threads = {THREADS}, max_execution_time = {TIMEOUT_S}")
         db.query("SET join_use_nulls = 1, use_query_condition_cache = 0")
         for name, path in tables.items():
-            iceberg, parquet = f"icebergLocal({literal(path)})", f"file({literal(parquet_files(path))}, 'Parquet')"
-            db.query(f"CREATE OR REPLACE VIEW {name} AS SELECT * FROM {iceberg if is_iceberg(path) else parquet}")
+            files = f"file({literal(parquet_files(path))}, '{'Vortex' if is_vortex(path) else 'Parquet'}')"
+            source = f"icebergLocal({literal(path)})" if is_iceberg(path) else files
+            db.query(f"CREATE OR REPLACE VIEW {name} AS SELECT * FROM {source}")
         return timed(lambda: db.query(job.sql, "ArrowTable"), job.repeat)
 
 
@@ -168,10 +177,14 @@ def polars(job: Job) -> Result:
     os.environ["POLARS_MAX_THREADS"] = str(THREADS)
     import polars as pl
 
-    frames = {
-        name: pl.scan_iceberg(metadata_file(path)) if is_iceberg(path) else pl.scan_parquet(parquet_files(path))
-        for name, path in named(job.table).items()
-    }
+    def scan(path: Path) -> pl.LazyFrame:
+        if is_vortex(path):
+            import vortex as vx
+
+            return vx.open(str(path)).to_polars()
+        return pl.scan_iceberg(metadata_file(path)) if is_iceberg(path) else pl.scan_parquet(parquet_files(path))
+
+    frames = {name: scan(path) for name, path in named(job.table).items()}
     return timed(lambda: pl.SQLContext(frames).execute(job.sql).collect(engine="streaming").to_arrow(), job.repeat)
 
 
@@ -191,5 +204,5 @@ ENGINES: dict[str, Callable[[Job], Result]] = {
 # nilas with one shortcut off. These run only when named, and the lead over one is what its shortcut saves.
 VARIANTS: dict[str, Callable[[Job], Result]] = {run.__name__: run for run in (nilas_no_elision, nilas_no_join_order)}
 ENGINES |= VARIANTS
-# No Iceberg reader is packaged for these.
+# No Iceberg or Vortex reader is packaged for these.
 PARQUET_ONLY = ("duckdb2", "datafusion")

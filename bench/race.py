@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import report
-from engines import ENGINES, PARQUET_ONLY, THREADS, VARIANTS, Job, Row, is_iceberg, named
+from engines import ENGINES, PARQUET_ONLY, THREADS, VARIANTS, Job, Row, is_iceberg, is_vortex, named
 from measure import REPEAT, Timings, isolated, measure
 from workloads import RACES, SEED, Query, planning_scale
 
@@ -63,8 +63,8 @@ def reference_answer(query: Query) -> list[Row]:
 def entrants(query: Query, chosen: list[str] | None) -> list[str]:
     """The engines that run this query."""
     engines = chosen or [engine for engine in ENGINES if engine not in query.left_out and engine not in VARIANTS]
-    has_iceberg = any(map(is_iceberg, named(query.table).values()))
-    return [engine for engine in engines if not (engine in PARQUET_ONLY and has_iceberg)]
+    not_parquet = any(is_iceberg(table) or is_vortex(table) for table in named(query.table).values())
+    return [engine for engine in engines if not (engine in PARQUET_ONLY and not_parquet)]
 
 
 def run_query(suite: str, query: Query, options: argparse.Namespace) -> Timings:

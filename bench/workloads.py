@@ -138,9 +138,9 @@ def upserts(root: Path, shrink: int) -> list[Query]:
     ]
 
 
-def dictionary(root: Path, shrink: int) -> list[Query]:
+def dictionary(root: Path, shrink: int, distinct: int = 20_000) -> list[Query]:
     """100M events, filtered on dictionary-encoded strings in no order, where bounds prune nothing."""
-    rows, distinct = 1_000_000 // shrink, 20_000
+    rows = 1_000_000 // shrink
     alphabet = np.frombuffer(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", dtype="S1")
     isins = sorted({b"".join(row).decode() for row in np.random.default_rng(SEED).choice(alphabet, (distinct, 12))})
 
@@ -175,6 +175,20 @@ def dictionary(root: Path, shrink: int) -> list[Query]:
         "pattern": "SELECT count(*) FROM t WHERE isin LIKE '%Q7%' AND country <> 'US'",
     }
     return [Query(name, table, sql) for name, sql in queries.items()]
+
+
+def vortex(root: Path, shrink: int) -> list[Query]:
+    """The dictionary suite on a Vortex file from vortex-data, with 1,000 values: few enough to get a dictionary."""
+    import vortex as vx
+
+    queries, plain = dictionary(root, shrink, distinct=1_000), root / "events.parquet"
+
+    def write(path: Path) -> None:
+        source = pq.ParquetFile(plain)
+        vx.io.write(pa.RecordBatchReader.from_batches(source.schema_arrow, source.iter_batches(1_000_000)), str(path))
+
+    table = once(root / "events.vortex", write)
+    return [Query(query.name, table, query.sql, plain) for query in queries]
 
 
 def planning(root: Path, shrink: int) -> list[Query]:
@@ -301,5 +315,5 @@ def tpch(root: Path, shrink: int) -> list[Query]:
 
 # Each takes its folder, and a number to divide its size by.
 RACES: dict[str, Callable[[Path, int], list[Query]]] = {
-    suite.__name__: suite for suite in (deletes, upserts, dictionary, planning, joins, rollups, tpch)
+    suite.__name__: suite for suite in (deletes, upserts, dictionary, vortex, planning, joins, rollups, tpch)
 }

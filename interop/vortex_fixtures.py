@@ -6,6 +6,7 @@ In `dictionary_*.vortex`, row `n` holds what `word` gives for it, which the test
 
 import argparse
 import datetime
+from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def types() -> pa.Table:
     start = datetime.datetime(2026, 3, 1)
     integers = [pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()]
     pair = pa.struct([("n", pa.int32()), ("tags", pa.list_(pa.string()))])
-    makers = [
+    makers: list[tuple[str, pa.DataType, Callable[[int], object]]] = [
         *((str(kind), kind, int) for kind in integers),
         *((f"float{kind.bit_width}", kind, lambda n: n / 4) for kind in (pa.float16(), pa.float32(), pa.float64())),
         ("nothing", pa.null(), lambda _: None),

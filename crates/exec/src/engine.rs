@@ -12,12 +12,16 @@ use nilas_iceberg::IcebergTable;
 use nilas_parquet::Parquet;
 use nilas_scan::{Context, FileFormat, FileTable, MetadataCache, Storage};
 use nilas_text::TextFormat;
+#[cfg(feature = "vortex")]
+use nilas_vortex::Vortex;
 
 use crate::aggregate::OwnAggregates;
 use crate::give_way::GiveWay;
 use crate::in_subquery::ThreeValuedIn;
 use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::metadata_count::CountFromMetadata;
+#[cfg(not(feature = "vortex"))]
+use crate::no_vortex::Vortex;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
 use crate::scan::external;
@@ -87,8 +91,8 @@ impl Engine {
             return Ok(OpenTable::of_iceberg(path, table, &context));
         }
         let (csv, json) = (self.text(TextFormat::csv()), self.text(TextFormat::json()));
-        let opened =
-            FileTable::open_apart_from(IcebergTable::is_table, path, &[Arc::new(Parquet), csv, json], &context);
+        let formats: [Arc<dyn FileFormat>; _] = [Arc::new(Parquet), Arc::new(Vortex), csv, json];
+        let opened = FileTable::open_apart_from(IcebergTable::is_table, path, &formats, &context);
         let (table, notices) = opened.map_err(external)?;
         Ok(OpenTable::new(path, Arc::new(table), notices, &context))
     }

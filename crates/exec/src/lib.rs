@@ -9,6 +9,8 @@ mod history;
 mod in_subquery;
 mod join;
 mod metadata_count;
+#[cfg(not(feature = "vortex"))]
+mod no_vortex;
 mod order;
 mod pushdown;
 mod ranges;

@@ -50,19 +50,24 @@ fn parquet_files_read_as_pyarrow_reads_them() {
     for file in files {
         let reader = FileReader::try_new(fs::File::open(file.with_extension("arrow")).unwrap(), None).unwrap();
         let expected = joined(&reader.map(Result::unwrap).collect::<Vec<_>>());
-        let db = Db::of(&file);
-        for mode in [Mode::default(), Mode::default().all_off().batch_rows(7)] {
-            let context = format!("{} in {mode:?}", file.display());
-            let found = joined(&db.run(&mode, "SELECT * FROM t").expect(&context));
-            assert_eq!(found.is_some(), expected.is_some(), "{context}");
-            let (Some(found), Some(expected)) = (found, &expected) else { continue };
-            assert_same_columns(&found, expected, &context);
+        assert_reads_as(&file, &expected);
+    }
+}
 
-            // Reading under a sparse mask takes other paths than reading whole.
-            let some = joined(&db.run(&mode, "SELECT * FROM t WHERE _pos % 13 IN (0, 1, 7)").expect(&context)).unwrap();
-            let mask = (0..expected.num_rows()).map(|row| Some(matches!(row % 13, 0 | 1 | 7))).collect();
-            assert_same_columns(&some, &arrow::compute::filter_record_batch(expected, &mask).unwrap(), &context);
-        }
+/// Asserts the rows of a file, read whole and under a sparse mask. `None` stands for no rows.
+pub fn assert_reads_as(file: &Path, expected: &Option<RecordBatch>) {
+    let db = Db::of(file);
+    for mode in [Mode::default(), Mode::default().all_off().batch_rows(7)] {
+        let context = format!("{} in {mode:?}", file.display());
+        let found = joined(&db.run(&mode, "SELECT * FROM t").expect(&context));
+        assert_eq!(found.is_some(), expected.is_some(), "{context}");
+        let (Some(found), Some(expected)) = (found, expected) else { continue };
+        assert_same_columns(&found, expected, &context);
+
+        // Reading under a sparse mask takes other paths than reading whole.
+        let some = joined(&db.run(&mode, "SELECT * FROM t WHERE _pos % 13 IN (0, 1, 7)").expect(&context)).unwrap();
+        let mask = (0..expected.num_rows()).map(|row| Some(matches!(row % 13, 0 | 1 | 7))).collect();
+        assert_same_columns(&some, &arrow::compute::filter_record_batch(expected, &mask).unwrap(), &context);
     }
 }
 

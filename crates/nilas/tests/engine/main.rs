@@ -25,5 +25,7 @@ mod sql;
 mod support;
 mod switches;
 mod table_metadata;
+#[cfg(feature = "vortex")]
+mod vortex;
 mod writers;
 mod writers_slips;

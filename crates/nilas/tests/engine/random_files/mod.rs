@@ -1,4 +1,4 @@
-//! Random Parquet files and conditions, against stock DataFusion over the same rows in memory.
+//! Random Parquet and Vortex files and conditions, against stock DataFusion over the same rows in memory.
 
 mod columns;
 mod conditions;
@@ -20,10 +20,10 @@ use crate::support::{Db, Folder, Mode, assert_same_rows, for_each_seed, layout, 
 
 const CONDITIONS_FOR_EACH_FILE: usize = 10;
 
-/// The same rows in a Parquet file and in stock DataFusion.
+/// The same rows in a file of each format and in stock DataFusion.
 struct Twins {
     _folder: Folder,
-    db: Db,
+    dbs: Vec<(&'static str, Db)>,
     stock: SessionContext,
     runtime: tokio::runtime::Runtime,
 }
@@ -31,17 +31,21 @@ struct Twins {
 impl Twins {
     fn new(rows: RecordBatch, layout: WriterPropertiesBuilder) -> Self {
         let folder = Folder::new();
-        let db = Db::of(folder.write_batch("t", &rows, layout));
+        let dbs = vec![
+            ("Parquet", Db::of(folder.write_batch("t", &rows, layout))),
+            #[cfg(feature = "vortex")]
+            ("Vortex", Db::of(folder.write_vortex_batch("t", &rows))),
+        ];
         let stock = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(1));
         stock.register_table("t", Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]]).unwrap())).unwrap();
-        Self { _folder: folder, db, stock, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap() }
+        Self { _folder: folder, dbs, stock, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap() }
     }
 
     fn check(&self, sql: &str, modes: &[Mode]) {
         let expected = self.runtime.block_on(async { self.stock.sql(sql).await?.collect().await });
         let expected = lines(&expected.unwrap_or_else(|error| panic!("stock DataFusion fails on {sql}: {error}")));
-        for mode in modes {
-            assert_same_rows(self.db.rows_in(mode, sql), expected.clone(), &format!("{sql} in {mode:?}"));
+        for ((format, db), mode) in self.dbs.iter().flat_map(|db| modes.iter().map(move |mode| (db, mode))) {
+            assert_same_rows(db.rows_in(mode, sql), expected.clone(), &format!("{sql} on {format} in {mode:?}"));
         }
     }
 }

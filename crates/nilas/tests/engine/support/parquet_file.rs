@@ -1,4 +1,4 @@
-//! Plain Parquet files in a temporary folder.
+//! Plain Parquet and Vortex files in a temporary folder.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -32,6 +32,23 @@ impl Folder {
     pub fn write_batch(&self, name: &str, rows: &RecordBatch, layout: WriterPropertiesBuilder) -> PathBuf {
         let path = self.path().join(format!("{name}.parquet"));
         write(&path, rows, layout);
+        path
+    }
+
+    /// Writes `<name>.vortex`.
+    #[cfg(feature = "vortex")]
+    pub fn write_vortex(&self, name: &str, columns: &[(&str, ArrayRef)]) -> PathBuf {
+        self.write_vortex_batch(name, &RecordBatch::try_from_iter(columns.iter().cloned()).unwrap())
+    }
+
+    #[cfg(feature = "vortex")]
+    pub fn write_vortex_batch(&self, name: &str, rows: &RecordBatch) -> PathBuf {
+        let path = self.path().join(format!("{name}.vortex"));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let mut writer =
+            nilas_vortex::VortexWriter::new(Box::new(File::create(&path).unwrap()), rows.schema()).unwrap();
+        writer.write(rows).unwrap();
+        writer.finish().unwrap();
         path
     }
 
