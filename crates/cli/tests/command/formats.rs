@@ -22,6 +22,21 @@ fn csv_quotes_what_needs_it_and_tells_null_from_empty() {
 }
 
 #[test]
+fn csv_finds_what_needs_quotes_at_any_place_in_a_field() {
+    let sql = "SELECT repeat('é', a.value) || chr(c) || repeat('y', b.value) FROM range(10) a, range(10) b,
+        (VALUES (10), (11), (13), (34), (35), (44), (45)) v(c) ORDER BY a.value, b.value, c";
+    let mut expected = String::new();
+    for (before, after) in (0..100).map(|case| ("é".repeat(case / 10), "y".repeat(case % 10))) {
+        for (middle, quote) in
+            [("\n", "\""), ("\x0b", ""), ("\r", "\""), ("\"\"", "\""), ("#", ""), (",", "\""), ("-", "")]
+        {
+            expected += &format!("{quote}{before}{middle}{after}{quote}\n");
+        }
+    }
+    assert_eq!(rows(sql), expected.trim_end());
+}
+
+#[test]
 fn every_query_has_a_header_and_other_statements_print_nothing() {
     let sql = "CREATE VIEW v AS SELECT 1 AS a; SET timezone = 'UTC'; SELECT * FROM v WHERE false; FROM v";
     assert_eq!(print("csv", sql), "a\na\n1\n");

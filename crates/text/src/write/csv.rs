@@ -50,6 +50,12 @@ impl Csv {
     }
 
     pub(super) fn rows(self, columns: &[Values], rows: usize, out: &mut String) -> Written {
+        // The default gets a copy of the loop in which its choices are constants.
+        if self == Self::default() { Self::default().lines(columns, rows, out) } else { self.lines(columns, rows, out) }
+    }
+
+    #[inline(always)]
+    fn lines(self, columns: &[Values], rows: usize, out: &mut String) -> Written {
         for row in 0..rows {
             for (index, column) in columns.iter().enumerate() {
                 self.start_field(index, out);
@@ -82,25 +88,42 @@ impl Csv {
     }
 
     /// Quotes the field that `out` ends in, if it needs that.
-    #[inline]
+    #[inline(always)]
     fn end_text(self, start: usize, out: &mut String) {
         let field = &out.as_bytes()[start..];
-        let is_special = |byte: u8| (byte == self.delimiter) | matches!(byte, b'"' | b'\n' | b'\r');
         // Some readers, ours among them, trim a field that has no quotes.
         let at_the_ends = matches!(field, [] | [b' ' | b'\t', ..] | [.., b' ' | b'\t']);
-        // A fold has no early exit, so it compiles to vector code.
-        if field.iter().fold(at_the_ends | self.spreadsheet, |found, byte| found | is_special(*byte)) {
+        if self.spreadsheet || at_the_ends || holds_any(field, [self.delimiter, b'"', b'\n', b'\r']) {
+            self.quote(start, out);
+        }
+    }
+
+    fn quote(self, start: usize, out: &mut String) {
+        let is_formula = self.spreadsheet && may_be_formula(&out[start..]);
+        if out.as_bytes()[start..].contains(&b'"') {
             let field = out.split_off(start);
-            out.push('"');
-            if self.spreadsheet && may_be_formula(&field) {
-                out.push('\'');
-            }
             for piece in field.split_inclusive('"') {
                 out.extend([piece, if piece.ends_with('"') { "\"" } else { "" }]);
             }
-            out.push('"');
         }
+        out.insert_str(start, if is_formula { "\"'" } else { "\"" });
+        out.push('"');
     }
+}
+
+/// Looks at eight bytes at a time. Most fields are too short for a vector loop to pay.
+#[inline(always)]
+fn holds_any(text: &[u8], wanted: [u8; 4]) -> bool {
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    let Some(last) = text.last_chunk() else {
+        return text.iter().any(|byte| wanted.iter().fold(false, |found, wanted| found | (byte == wanted)));
+    };
+    // Sets the top bit of some byte if, and only if, a byte of `word` is zero.
+    let zeros = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
+    let matches = |word: &[u8; 8]| {
+        wanted.iter().fold(0, |found, byte| found | zeros(u64::from_ne_bytes(*word) ^ (ONES * u64::from(*byte)))) != 0
+    };
+    text.as_chunks().0.iter().any(matches) || matches(last)
 }
 
 /// Some spreadsheets drop blanks and control characters before they look for a formula.

@@ -133,16 +133,18 @@ fn by_arrow(array: &dyn Array) -> Result<Writer<'_>, ArrowError> {
     Ok(writer(move |row, out| formatter.value(row).write(out)))
 }
 
-/// Appends `value` with at least `width` digits, up to 20.
-pub(super) fn push_digits(mut value: u64, width: usize, out: &mut String) {
-    let mut digits = [b'0'; 20];
-    let mut start = digits.len();
-    while value > 0 {
-        start -= 1;
-        digits[start] += (value % 10) as u8;
-        value /= 10;
+/// Appends `value` with at least `width` digits, two at a time.
+pub(super) fn push_digits(value: u64, width: usize, out: &mut String) {
+    const PAIRS: &str = "00010203040506070809101112131415161718192021222324252627282930313233343536373839404142434445464748\
+        495051525354555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899";
+    let pair = |value: u64| &PAIRS[value as usize * 2..][..2];
+    if value < 10 && width < 2 {
+        return out.push(char::from(b'0' + value as u8));
     }
-    out.extend(digits[start.min(digits.len() - width)..].iter().map(|digit| char::from(digit & 0x7f)));
+    if value >= 100 || width > 2 {
+        push_digits(value / 100, width.saturating_sub(2), out);
+    }
+    out.push_str(pair(value % 100));
 }
 
 fn integers<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array) -> (Shape, Writer<'_>) {
