@@ -180,6 +180,11 @@ impl Table for IcebergTable {
         &self.state.metadata.arrow
     }
 
+    fn is_uuid(&self, column: usize) -> bool {
+        self.state.metadata.schemas.current().get(column).and_then(metadata::Field::primitive)
+            == Some(metadata::Primitive::Uuid)
+    }
+
     fn hidden(&self) -> &[Hidden] {
         match self.state.metadata.format_version {
             ..3 => &[Hidden::File, Hidden::Pos, Hidden::Deleted],

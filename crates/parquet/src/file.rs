@@ -66,6 +66,11 @@ impl FileReader for ParquetFile {
         &self.footer.schema.arrow
     }
 
+    fn is_uuid(&self, column: usize) -> bool {
+        let column = self.described(column);
+        column.layout == Layout::Flat && column.leaf.logical_type_ref() == Some(&parquet::basic::LogicalType::Uuid)
+    }
+
     fn row_groups(&self) -> &[usize] {
         &self.footer.rows
     }

@@ -43,6 +43,11 @@ pub trait FileReader: Send + Sync {
     /// A field's id, at any depth, is in its metadata under `PARQUET:field_id`.
     fn schema(&self) -> &SchemaRef;
 
+    /// Whether a column's text is stored as a UUID.
+    fn is_uuid(&self, _column: usize) -> bool {
+        false
+    }
+
     /// The number of rows in each row group.
     fn row_groups(&self) -> &[usize];
 

@@ -60,6 +60,11 @@ pub trait Table: Debug + Send + Sync {
     /// Its columns. Strings are `Utf8View` and binaries `BinaryView`.
     fn schema(&self) -> &SchemaRef;
 
+    /// Whether a column's text is stored as a UUID.
+    fn is_uuid(&self, _column: usize) -> bool {
+        false
+    }
+
     /// The hidden columns that it can fill.
     fn hidden(&self) -> &[Hidden];
 

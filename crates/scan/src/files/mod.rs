@@ -41,6 +41,8 @@ struct Files {
     redacted: Option<String>,
     /// The first file's columns, and then one for each of `partitions`.
     schema: SchemaRef,
+    /// The columns that the first file stores as UUIDs.
+    uuids: Vec<usize>,
     hidden: Vec<Hidden>,
     partitions: Vec<PartitionKey>,
     /// Partition keys that name a stored column. They only fill in for a file that lacks it.
@@ -97,9 +99,10 @@ impl FileTable {
         let schema = Arc::new(Schema::new(own.chain(added).collect::<Vec<_>>()));
         let hidden =
             [Hidden::File, Hidden::Pos].into_iter().filter(|h| schema.fields().find(h.name()).is_none()).collect();
+        let uuids = (0..stored.len()).filter(|column| first.is_uuid(*column)).collect();
         let first_rows = rows(first.row_groups());
         Ok(Self(
-            Arc::new(Files { format, paths, sizes, redacted, schema, hidden, partitions, shadowed, first_rows }),
+            Arc::new(Files { format, paths, sizes, redacted, schema, uuids, hidden, partitions, shadowed, first_rows }),
             None,
         ))
     }
@@ -118,6 +121,10 @@ fn rows(groups: &[usize]) -> u64 {
 impl Table for FileTable {
     fn schema(&self) -> &SchemaRef {
         &self.0.schema
+    }
+
+    fn is_uuid(&self, column: usize) -> bool {
+        self.0.uuids.contains(&column)
     }
 
     fn hidden(&self) -> &[Hidden] {
