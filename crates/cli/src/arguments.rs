@@ -1,6 +1,8 @@
 //! The flags. Whatever is wrong here is bad usage, and exits with 2 before anything runs.
 
+use std::convert::Infallible;
 use std::ffi::OsString;
+use std::io::{IsTerminal, stdin};
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
@@ -35,6 +37,14 @@ pub(crate) struct Arguments {
     #[arg(long, value_enum, default_value_t = Format::Table)]
     pub(crate) format: Format,
 
+    /// Write the last statement's rows to this file or URL, in the format that its name ends in
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<String>,
+
+    /// An option of COPY for --output: format, compression, header, delimiter or spreadsheet (repeatable)
+    #[arg(long = "output-option", value_name = "NAME[=VALUE]", requires = "output", value_parser = output_option)]
+    pub(crate) output_options: Vec<(String, String)>,
+
     /// Print each statement's time to standard error
     #[arg(long)]
     pub(crate) timer: bool,
@@ -68,6 +78,16 @@ impl Arguments {
         if let Err(fault) = arguments.subcommand.as_ref().map_or(&arguments.setup, Subcommand::setup).check() {
             Self::command().error(ErrorKind::ValueValidation, fault).exit();
         }
+        let starts_shell = arguments.command.is_none() && arguments.file.is_none() && stdin().is_terminal();
+        if arguments.output.is_some() && starts_shell {
+            let fault = "--output needs -c, -f or piped statements; in the shell, use COPY";
+            Self::command().error(ErrorKind::MissingRequiredArgument, fault).exit();
+        }
         arguments
     }
+}
+
+fn output_option(text: &str) -> Result<(String, String), Infallible> {
+    let (name, value) = text.split_once('=').unwrap_or((text, ""));
+    Ok((name.to_owned(), value.to_owned()))
 }

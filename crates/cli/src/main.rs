@@ -18,7 +18,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
 use crate::arguments::{Arguments, Subcommand};
-use crate::run::{Failure, Runner};
+use crate::run::{Failure, OutputFile, Runner};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -50,6 +50,8 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     arguments.setup.with_session(arguments.setup.options(), |session, runtime| {
         let mut runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
         runner.may_spill = arguments.setup.memory_limit.is_some();
+        runner.output =
+            arguments.output.clone().map(|path| OutputFile { path, options: arguments.output_options.clone() });
         match (&arguments.command, &arguments.file) {
             (Some(command), _) => script::run_command(&runner, command),
             (None, Some(file)) => script::run_file(&runner, file),

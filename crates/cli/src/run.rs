@@ -73,6 +73,16 @@ const STATEMENT_STACK: usize = 8 << 20;
 /// How long Ctrl-C waits for a statement to let go of its memory and files, before it leaves it to end alone.
 const GRACE: Duration = Duration::from_millis(300);
 
+/// The same for a script that writes files, where a store may have to discard an upload before the process ends.
+const COPY_GRACE: Duration = Duration::from_secs(5);
+
+/// The file of `--output`, and its options.
+#[derive(Clone)]
+pub(crate) struct OutputFile {
+    pub(crate) path: String,
+    pub(crate) options: Vec<(String, String)>,
+}
+
 pub(crate) struct Runner {
     pub(crate) session: Arc<Session>,
     pub(crate) format: Cell<Format>,
@@ -83,6 +93,10 @@ pub(crate) struct Runner {
     on_terminal: bool,
     /// Whether statements may write temporary files, which a signal must not leave behind.
     pub(crate) may_spill: bool,
+    /// Whether a statement has written a file. Once signals are caught they no longer end the process by themselves.
+    has_copied: Cell<bool>,
+    /// Where a script's last statement goes.
+    pub(crate) output: Option<OutputFile>,
 }
 
 impl Runner {
@@ -90,17 +104,30 @@ impl Runner {
         let events = Builder::new_current_thread().enable_all().build();
         let events = events.map_err(|error| Failure::message(format_args!("cannot start: {error}")))?;
         let (session, on_terminal) = (Arc::new(session), io::stderr().is_terminal());
-        Ok(Self { session, format: format.into(), timer: timer.into(), workers, events, on_terminal, may_spill: false })
+        Ok(Self {
+            session,
+            format: format.into(),
+            timer: timer.into(),
+            workers,
+            events,
+            on_terminal,
+            may_spill: false,
+            has_copied: false.into(),
+            output: None,
+        })
     }
 
-    /// Runs a statement. Ctrl-C ends the process, after any temporary files are removed.
-    pub(crate) fn run(&self, statement: &str) -> Result<(), Failure> {
-        if self.may_spill {
-            return self.events.block_on(self.watch(statement, asked_to_end()));
+    /// Runs a statement, into `file` if there is one. Ctrl-C ends the process, after any temporary files are removed.
+    pub(crate) fn run(&self, statement: &str, file: Option<&OutputFile>) -> Result<(), Failure> {
+        let copies = file.is_some() || statement.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("copy"));
+        self.has_copied.update(|before| before || copies);
+        let job = Job { file: file.cloned(), ..self.job() };
+        if self.may_spill || self.has_copied.get() {
+            return self.events.block_on(self.watch(job, statement, asked_to_end()));
         }
         match self.on_terminal {
-            true => self.events.block_on(self.watch(statement, pending())),
-            false => self.workers.block_on(self.job().run(statement)),
+            true => self.events.block_on(self.watch(job, statement, pending())),
+            false => self.workers.block_on(job.run(statement)),
         }
     }
 
@@ -111,17 +138,23 @@ impl Runner {
                 pending::<()>().await;
             }
         };
-        self.events.block_on(self.watch(statement, interrupted))
+        self.events.block_on(self.watch(self.job(), statement, interrupted))
     }
 
     fn job(&self) -> Job {
         let (format, timer) = (self.format.get(), self.timer.get());
-        Job { session: self.session.clone(), format, timer, screen: Arc::new(Screen::new(self.on_terminal)) }
+        Job {
+            session: self.session.clone(),
+            format,
+            timer,
+            file: None,
+            screen: Arc::new(Screen::new(self.on_terminal)),
+        }
     }
 
     /// Runs a statement on a thread of its own, so that no step of it, however long, holds up the bar or Ctrl-C.
-    async fn watch(&self, statement: &str, cancelled: impl Future<Output = ()>) -> Result<(), Failure> {
-        let (job, workers, statement) = (self.job(), self.workers.clone(), statement.to_owned());
+    async fn watch(&self, job: Job, statement: &str, cancelled: impl Future<Output = ()>) -> Result<(), Failure> {
+        let (workers, statement) = (self.workers.clone(), statement.to_owned());
         let screen = job.screen.clone();
         let ((stop, stopped), (finish, mut finished)) = (oneshot::channel::<()>(), oneshot::channel());
         let work = move || {
@@ -156,7 +189,7 @@ impl Runner {
         if let Some(result) = result {
             return result;
         }
-        let _ = timeout(GRACE, finished).await;
+        let _ = timeout(if self.has_copied.get() { COPY_GRACE } else { GRACE }, finished).await;
         Err(Failure::message("cancelled"))
     }
 }
@@ -177,18 +210,29 @@ struct Job {
     session: Arc<Session>,
     format: Format,
     timer: bool,
+    file: Option<OutputFile>,
     screen: Arc<Screen>,
 }
 
 impl Job {
     async fn run(&self, statement: &str) -> Result<(), Failure> {
         let start = Instant::now();
-        self.print_rows(statement).await?;
+        match &self.file {
+            Some(file) => self.copy_rows(statement, file).await?,
+            None => self.print_rows(statement).await?,
+        }
         if self.timer {
             let time = start.elapsed().as_secs_f64() * 1e3;
             self.screen.report(|| report(format_args!("time: {time:.3} ms")));
         }
         Ok(())
+    }
+
+    async fn copy_rows(&self, statement: &str, file: &OutputFile) -> Result<(), Failure> {
+        let options: Vec<_> = file.options.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let copied = self.session.copy_to(statement, &file.path, &options).await;
+        self.screen.report(|| give_notices(&self.session));
+        Ok(copied.map(drop)?)
     }
 
     async fn print_rows(&self, statement: &str) -> Result<(), Failure> {

@@ -31,15 +31,21 @@ fn run(runner: &Runner, bytes: &[u8], source: &str) -> Result<(), Failure> {
         let (at, line) = (error.valid_up_to(), line_of(bytes, error.valid_up_to()));
         Failure::message(format_args!("{source} is not valid UTF-8: byte 0x{:02x} on line {line}", bytes[at]))
     })?;
-    nilas::split(script.strip_prefix('\u{feff}').unwrap_or(script)).try_for_each(|statement| {
+    let mut statements = nilas::split(script.strip_prefix('\u{feff}').unwrap_or(script)).peekable();
+    if runner.output.is_some() && statements.peek().is_none() {
+        return Err(Failure::message(format_args!("{source} holds no statement for --output to write")));
+    }
+    while let Some(statement) = statements.next() {
+        let file = runner.output.as_ref().filter(|_| statements.peek().is_none());
         // Positions in a syntax error count from the statement's start, so a later statement says where that is.
-        runner.run(statement).map_err(|failure| {
+        runner.run(statement, file).map_err(|failure| {
             match line_of(bytes, statement.as_ptr().addr() - bytes.as_ptr().addr()) {
                 1 => failure,
                 line => failure.at(format_args!("in the statement on line {line} of {source}")),
             }
-        })
-    })
+        })?;
+    }
+    Ok(())
 }
 
 fn line_of(bytes: &[u8], offset: usize) -> usize {

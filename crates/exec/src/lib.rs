@@ -3,6 +3,7 @@
 //! [`Engine`] builds a DataFusion session with our settings and rules, and opens tables for it.
 
 mod aggregate;
+mod copy;
 mod engine;
 mod give_way;
 mod history;
@@ -20,6 +21,7 @@ mod settings;
 mod table;
 mod unread_fields;
 
+pub use copy::{CopyJob, CopyTarget, uuid_columns};
 pub use engine::{Engine, LimitedMemory};
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use nilas_text::{Argument, TextFormat};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::execution::SessionState;
 
-use crate::bind::{Action, Bound, analyzed_schema};
+use crate::bind::{Action, Bound, Export, analyzed_schema};
 use crate::error::{Result, Translate};
 use crate::rows::StatementKind;
 
@@ -32,6 +32,7 @@ impl Description {
                 };
                 (kind, headers.restore(&schema).unwrap_or(schema))
             }
+            Action::Copy(..) => (StatementKind::Query, Export::result_schema()),
             _ => (StatementKind::Command, Arc::new(Schema::empty())),
         };
         Ok(Self { kind, schema, parameters: Arc::new(parameters.schema()) })

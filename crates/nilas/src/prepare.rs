@@ -12,7 +12,7 @@ use futures::FutureExt;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::bind::{self, Action, Bound, Parameters, Request};
+use crate::bind::{self, Action, Bound, Destination, Parameters, Request};
 use crate::catalog::Catalog;
 use crate::catalogs::Place;
 use crate::description::Description;
@@ -29,6 +29,7 @@ pub(crate) struct Planner {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) state: Arc<SessionState>,
     pub(crate) place: Option<Place>,
+    pub(crate) output: Option<Destination>,
 }
 
 impl Planner {
@@ -61,7 +62,11 @@ impl Planner {
     }
 
     fn bind(&self, tokens: Tokens, parameters: Parameters, patient: bool) -> Result<Option<Bound>> {
-        bind::statement(Request { tokens, parameters, place: self.place.clone(), patient }, &self.catalog, &self.state)
+        bind::statement(
+            Request { tokens, parameters, place: self.place.clone(), patient, output: self.output.clone() },
+            &self.catalog,
+            &self.state,
+        )
     }
 
     fn bind_patiently(&self, tokens: Tokens, parameters: Parameters) -> Result<Bound> {
@@ -88,6 +93,7 @@ async fn plan(action: Action, state: &SessionState) -> Result<Prepared> {
         Action::CreateTable(creation, plan) => {
             Action::CreateTable(creation, state.create_physical_plan(&plan).await.translate()?)
         }
+        Action::Copy(export, plan) => Action::Copy(export, state.create_physical_plan(&plan).await.translate()?),
         Action::Register(creation, entry) => Action::Register(creation, entry),
         Action::Set(change) => Action::Set(change),
         Action::Use(place) => Action::Use(place),

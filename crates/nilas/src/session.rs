@@ -10,7 +10,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::FutureExt;
 use parking_lot::Mutex;
 
-use crate::bind::Action;
+use crate::bind::{Action, Destination, Export};
 use crate::catalog::{CATALOG, Catalog, Clash, Entry, SCHEMA, TableKind, TableNames, anchored};
 use crate::catalogs::Place;
 use crate::description::Description;
@@ -120,6 +120,24 @@ impl Session {
         AssertUnwindSafe(self.run(statement, parameters).boxed()).catch_unwind().await.map_err(Error::from_panic)?
     }
 
+    /// Writes the rows of `query` to the file at `path`, as `COPY` does, and returns how many there were.
+    ///
+    /// The options are `COPY`'s, such as `("header", "false")`. Neither they nor the path are read as SQL.
+    /// If this fails or is dropped, a file that was there is untouched.
+    pub async fn copy_to(&self, query: &str, path: &str, options: &[(&str, &str)]) -> Result<u64> {
+        let options = options.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let (planner, task) = self.begin_statement();
+        let planner = Planner { output: Some(Destination { path: path.to_owned(), options }), ..planner };
+        let copy = async {
+            let Action::Copy(export, plan) = planner.prepare(query, &[]).await? else {
+                return Err(Error::internal("a copy was planned as another statement"));
+            };
+            *self.latest.lock() = Some(Arc::downgrade(&plan));
+            export.run(plan, &self.catalog.storage, task).await
+        };
+        AssertUnwindSafe(copy.boxed()).catch_unwind().await.map_err(Error::from_panic)?
+    }
+
     /// The columns that a statement would return and the parameters that it takes. Nothing is run or changed.
     pub async fn describe(&self, statement: &str) -> Result<Description> {
         self.begin_statement().0.describe(statement).await
@@ -173,17 +191,20 @@ impl Session {
 
     fn begin_statement(&self) -> (Planner, Arc<datafusion::execution::TaskContext>) {
         let Settings { state, task, place, .. } = self.settings.lock().begin_statement();
-        (Planner { catalog: self.catalog.clone(), state, place }, task)
+        (Planner { catalog: self.catalog.clone(), state, place, output: None }, task)
     }
 
     async fn run(&self, sql: &str, parameters: &[ArrayRef]) -> Result<Rows> {
         let (planner, task) = self.begin_statement();
         let action = planner.prepare(sql, parameters).await?;
-        if let Action::Query(plan, ..) | Action::CreateTable(_, plan) = &action {
+        if let Action::Query(plan, ..) | Action::CreateTable(_, plan) | Action::Copy(_, plan) = &action {
             *self.latest.lock() = Some(Arc::downgrade(plan));
         }
         match action {
             Action::Query(plan, kind, headers) => return Rows::start(kind, plan, task, &headers),
+            Action::Copy(export, plan) => {
+                return Export::result(export.run(plan, &self.catalog.storage, task.clone()).await?, task);
+            }
             Action::Set(change) => {
                 let mut current = self.settings.lock();
                 *current = current.changed(change, self.catalog.is_guest())?;

@@ -4,6 +4,7 @@
 
 mod formats;
 mod inspect;
+mod output;
 mod scripts;
 mod shell;
 

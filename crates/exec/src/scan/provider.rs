@@ -67,6 +67,11 @@ impl ScanProvider {
         Arc::ptr_eq(&self.table.table, &other.table.table) && self.hidden == other.hidden
     }
 
+    /// Whether the table stores this column as a UUID.
+    pub(crate) fn is_uuid(&self, name: &str) -> bool {
+        self.table.table.schema().index_of(name).is_ok_and(|column| self.table.table.is_uuid(column))
+    }
+
     /// About how many live rows the table has.
     pub(crate) fn rows(&self, session: &dyn Session) -> Option<u64> {
         self.table.table.size(&self.context(session)).ok()?.rows

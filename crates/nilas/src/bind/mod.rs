@@ -6,6 +6,7 @@
 //! DataFusion therefore sees no name that it could resolve otherwise than we did.
 
 mod context;
+mod copy;
 mod expr;
 mod external;
 mod fields;
@@ -37,6 +38,7 @@ use datafusion::sql::sqlparser::ast::{Query, Statement};
 use nilas_exec::OpenTable;
 
 use self::context::Context;
+pub(crate) use self::copy::{Destination, Export};
 use self::namespaces::Listed;
 pub(crate) use self::parameters::Parameters;
 use self::query::WithQuery;
@@ -57,6 +59,8 @@ pub(crate) struct Request {
     pub(crate) place: Option<Place>,
     /// Whether this thread may wait for a catalog or a store.
     pub(crate) patient: bool,
+    /// The file that the statement's rows go to, if its caller names one.
+    pub(crate) output: Option<Destination>,
 }
 
 pub(crate) struct Bound {
@@ -66,7 +70,7 @@ pub(crate) struct Bound {
 
 /// Parses and binds one statement. Gives `None` if that takes a wait which the request does not allow.
 pub(crate) fn statement(request: Request, catalog: &Catalog, state: &SessionState) -> Result<Option<Bound>> {
-    let Request { tokens, parameters, place, patient } = request;
+    let Request { tokens, parameters, place, patient, output } = request;
     let mut binder = Binder {
         catalog,
         context: Context { state, parameters },
@@ -88,7 +92,10 @@ pub(crate) fn statement(request: Request, catalog: &Catalog, state: &SessionStat
         doublings: 0,
         size: 0,
     };
-    let action = binder.statement(tokens.parse()?);
+    let action = match output {
+        Some(destination) => binder.copy(tokens.parse()?, &destination),
+        None => binder.statement(tokens.parse()?),
+    };
     if binder.gave_up.get() {
         return Ok(None);
     }

@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::tables::session_name;
-use super::{Binder, Headers, names};
+use super::{Binder, Export, Headers, names};
 use crate::catalog::{Clash, Entry};
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
@@ -27,6 +27,7 @@ pub(crate) enum Action<Plan = LogicalPlan> {
     Query(Plan, StatementKind, Headers),
     Set(logical_expr::Statement),
     CreateTable(Creation, Plan),
+    Copy(Export, Plan),
     Use(Place),
     Register(Creation, Entry),
     Drop(Vec<String>),
@@ -45,7 +46,7 @@ impl Binder<'_> {
             Parsed::Explain(explain) => self.explain(explain),
             Parsed::Reset(_) => self.stock(statement),
             Parsed::CreateExternalTable(create) => self.create_external_table(create),
-            Parsed::CopyTo(_) => Err(Error::unsupported("COPY")),
+            Parsed::CopyTo(copy) => self.copy_statement(copy),
         }
     }
 

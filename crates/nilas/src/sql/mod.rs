@@ -1,5 +1,6 @@
 //! From text to a syntax tree: tokens, limits, and the refusal of what would otherwise be ignored.
 
+mod copy;
 mod dialect;
 pub(crate) mod limits;
 mod placeholders;
@@ -57,7 +58,7 @@ impl Tokens {
         let dialect = Nilas::for_tokens(self.tokens.len()).with_time_travel(travel::prepare(&mut self.tokens));
         let parser = DFParserBuilder::new(self.tokens).with_dialect(&dialect);
         let parser = parser.with_recursion_limit(limits::PARSER_RECURSION).build();
-        let parsed = parser.and_then(|mut parser| parser.parse_statements()).translate();
+        let parsed = parser.and_then(|mut parser| copy::parse_statements(&mut parser)).translate();
         if dialect.gave_up() {
             return Err(Error::syntax(
                 "a deeply nested expression can be read in too many ways; look for a mistake in it",

@@ -23,9 +23,7 @@ pub(super) fn writes(tokens: &[&Token]) -> Result<()> {
     let words = tokens.iter().map(|token| keyword(token));
     let mut words = words.skip_while(|word| matches!(word, EXPLAIN | ANALYZE | VERBOSE));
     match words.next() {
-        Some(word @ (DELETE | UPDATE | INSERT | MERGE | TRUNCATE | COPY)) => {
-            Err(Error::unsupported(format_args!("{word:?}")))
-        }
+        Some(word @ (DELETE | UPDATE | INSERT | MERGE | TRUNCATE)) => Err(Error::unsupported(format_args!("{word:?}"))),
         _ => Ok(()),
     }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod catalogs;
+mod copy;
 mod guests;
 mod hidden;
 mod limits;

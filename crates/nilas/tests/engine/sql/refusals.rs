@@ -14,7 +14,7 @@ fn writes_time_travel_and_ignored_clauses_are_refused_by_name() {
         ("WITH s AS (SELECT 1) INSERT INTO t SELECT * FROM s", "INSERT"),
         ("MERGE INTO t USING t s ON true WHEN MATCHED THEN DELETE", "MERGE"),
         ("TRUNCATE t", "TRUNCATE"),
-        ("COPY t TO 'out.parquet'", "COPY"),
+        ("COPY t FROM 'in.parquet'", "COPY FROM"),
         ("CREATE OR REPLACE EXTERNAL TABLE e STORED AS CSV LOCATION 'e.csv'", "CREATE EXTERNAL TABLE"),
         ("ALTER TABLE t ADD COLUMN b INT", "ALTER TABLE"),
         ("BEGIN", "BEGIN"),
