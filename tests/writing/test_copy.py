@@ -83,7 +83,9 @@ def test_compressed_text_is_one_stream_in_order(tmp_path):
         copy(query, tmp_path / name)
     with gzip.open(tmp_path / "out.csv.gz", "rt", newline="") as file:
         assert [(int(row["n"]), row["s"]) for row in csv.DictReader(file)] == rows
-    assert [(row["n"], row["s"]) for row in json.loads(gzip.decompress((tmp_path / "out.json.gz").read_bytes()))] == rows
+    assert [
+        (row["n"], row["s"]) for row in json.loads(gzip.decompress((tmp_path / "out.json.gz").read_bytes()))
+    ] == rows
     assert duckdb.read_json(str(tmp_path / "out.jsonl.zst")).fetchall() == rows
 
 

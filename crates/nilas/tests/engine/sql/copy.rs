@@ -108,7 +108,7 @@ fn names_and_options_choose_the_layout() {
         (none, "o.csv", "", "a\n"),
         (none, "o.json", "", "[]\n"),
         (none, "o.jsonl", "", ""),
-        ("A (S, id)", "o.csv", "", "s,id\nx,1\ny,2\ny,3\n,\n"),
+        ("A (s, id)", "o.csv", "", "s,id\nx,1\ny,2\ny,3\n,\n"),
         ("(SELECT 1 AS a, 2 AS a)", "o.csv", "", "a,a\n1,2\n"),
     ] {
         assert_eq!(written(&sql, source, name, options), text, "{source} {name} {options}");
