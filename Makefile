@@ -3,13 +3,15 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: demo build test lint interop fixtures bench bench-jdbc bench-remote soak toolchain python spark
+.PHONY: demo build test module check-install lint interop fixtures bench bench-jdbc bench-remote soak toolchain python spark
 
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/nilas
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 NILAS := $(TARGET)/debug/nilas
+WHEELS := $(TARGET)/debug/wheels
+MODULE := $(abspath $(TARGET))/debug/python
 DEV := $(CACHE)/venv-dev/bin
 INTEROP := $(CACHE)/venv-interop/bin
 
@@ -28,8 +30,20 @@ build: toolchain
 
 test: toolchain python
 	cargo test --workspace
+	@$(MAKE) --no-print-directory module
+	NILAS="$(NILAS)" PYTHONPATH="$(MODULE)" "$(DEV)/pytest"
+
+# Builds a debug wheel, tries it in a clean environment, and unpacks it for the tests.
+module: toolchain python
 	@scripts/venv dev requirements-dev.txt >/dev/null
-	NILAS="$(NILAS)" "$(DEV)/pytest"
+	rm -rf "$(MODULE)" "$(WHEELS)"
+	"$(DEV)/maturin" build --profile dev --auditwheel skip --compression-method stored --out "$(WHEELS)"
+	scripts/check-install wheel "$(WHEELS)"/*.whl
+	"$(DEV)/pip" install --quiet --disable-pip-version-check --no-index --target "$(MODULE)" "$(WHEELS)"/*.whl
+
+# Installs from this folder and from its last commit, as users would, in the debug profile.
+check-install: toolchain python
+	CARGO_TARGET_DIR="$(abspath $(TARGET))" scripts/check-install source
 
 lint: toolchain python
 	cargo fmt --all --check

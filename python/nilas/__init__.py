@@ -1,0 +1,45 @@
+"""SQL on Apache Iceberg tables, files and data frames.
+
+Example:
+    >>> import nilas
+    >>> db = nilas.connect()
+    >>> db.register("orders", "examples/orders")
+    >>> db.sql("SELECT count(*) FROM orders WHERE status = $1", ["paid"]).fetchall()
+    [(116,)]
+"""
+
+from nilas._connection import Connection, connect
+from nilas._errors import (
+    DamagedError,
+    Error,
+    InternalError,
+    InvalidError,
+    MemoryLimitError,
+    Notice,
+    StateError,
+    StorageError,
+    UnsupportedError,
+)
+from nilas._native import VERSION as _VERSION
+from nilas._result import Result
+
+__version__: str = _VERSION
+
+__all__ = [
+    "Connection",
+    "DamagedError",
+    "Error",
+    "InternalError",
+    "InvalidError",
+    "MemoryLimitError",
+    "Notice",
+    "Result",
+    "StateError",
+    "StorageError",
+    "UnsupportedError",
+    "connect",
+]
+
+# Tracebacks and pickles name a class by its module.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
