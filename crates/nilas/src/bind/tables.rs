@@ -61,7 +61,12 @@ impl Binder<'_> {
         self.add_table(found, alias, is_labelled)
     }
 
-    pub(super) fn add_table(&mut self, found: Found, alias: Option<TableAlias>, is_labelled: bool) -> Result<(usize, usize)> {
+    pub(super) fn add_table(
+        &mut self,
+        found: Found,
+        alias: Option<TableAlias>,
+        is_labelled: bool,
+    ) -> Result<(usize, usize)> {
         let Found { name, prefix, planned, table } = found;
         let index = match &alias {
             Some(alias) => self.add_relation(alias.name.value.clone(), with_alias(planned.plan, alias)?),

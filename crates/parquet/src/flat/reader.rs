@@ -52,7 +52,7 @@ impl<D: Decoder> FlatColumn<D> {
         let (column, rows, scratch) = (self.file.described(self.column), mask.count(), &mut self.scratch);
         let Window { source, pages, dictionary, .. } = &mut self.window;
         let mut decoder = D::with_capacity(rows);
-        let valid = each_piece(pages, source, column, start, mask, |piece, wanted| {
+        let valid = each_piece(pages, source, column, start, mask, |source, piece, wanted| {
             match piece.values {
                 Values::Plain(values) => decoder.select(values, piece.first, wanted),
                 Values::Codes(_) if !wanted.any() => {}
@@ -83,7 +83,7 @@ impl<D: Decoder> FlatColumn<D> {
         let (column, scratch) = (self.file.described(self.column), &mut self.scratch);
         let Window { source, pages, dictionary, .. } = &mut self.window;
         let mut keys = Vec::with_capacity(mask.count());
-        let valid = each_piece(pages, source, column, start, mask, |piece, wanted| {
+        let valid = each_piece(pages, source, column, start, mask, |_, piece, wanted| {
             if let Values::Codes(codes) = piece.values {
                 codes.select(piece.first, wanted, &mut scratch.unpacked, &mut scratch.codes);
                 keys.extend_from_slice(&scratch.codes);
@@ -162,7 +162,7 @@ fn each_piece<D: Decoder>(
     column: &Column,
     start: usize,
     mask: &RowMask,
-    mut take: impl FnMut(&Piece<D>, Bits) -> Result<()>,
+    mut take: impl FnMut(&Pages, &Piece<D>, Bits) -> Result<()>,
 ) -> Result<Option<RowMask>> {
     let (mut valid, mut scratch) = (RowMask::default(), RowMask::default());
     for page in pages {
@@ -179,7 +179,7 @@ fn each_piece<D: Decoder>(
             Some(has_value) => valid.push_selected(has_value, wanted_rows),
             None => valid.push_run(true, wanted_rows.count()),
         }
-        take(&piece, piece.wanted_values(wanted_rows, &mut scratch))?;
+        take(source, &piece, piece.wanted_values(wanted_rows, &mut scratch))?;
     }
     Ok(Some(valid).filter(|valid| valid.count() != valid.len()))
 }

@@ -8,6 +8,7 @@ use nilas_scan::{Context, Counter};
 use parquet::basic::Compression;
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use rand::Rng;
+use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use crate::support::{open, open_in, read_all, write};
