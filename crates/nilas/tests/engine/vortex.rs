@@ -68,8 +68,8 @@ fn an_absent_value_reads_no_codes() {
         assert_eq!((funnel["dictionary_pruned"], funnel["pages_read"]), (0, dictionaries), "{funnel:?}");
         assert_eq!(db.funnel_in(&Mode::default().off("dictionary_pruning"), sql)["dictionary_pruned"], 0);
     }
-    // Only the last dictionary holds a word of the last era.
-    assert_eq!(words("several").0.funnel("SELECT n FROM t WHERE s LIKE '%-4.%'")["dictionary_pruned"], 2);
+    // Only the first dictionary holds a word of the first era.
+    assert_eq!(words("several").0.funnel("SELECT n FROM t WHERE s LIKE '%-0.%'")["dictionary_pruned"], 2);
 }
 
 #[test]

@@ -31,11 +31,14 @@ struct Twins {
 impl Twins {
     fn new(rows: RecordBatch, layout: WriterPropertiesBuilder) -> Self {
         let folder = Folder::new();
-        let dbs = vec![
-            ("Parquet", Db::of(folder.write_batch("t", &rows, layout))),
-            #[cfg(feature = "vortex")]
-            ("Vortex", Db::of(folder.write_vortex_batch("t", &rows))),
-        ];
+        let parquet = ("Parquet", Db::of(folder.write_batch("t", &rows, layout)));
+        // Vortex has no binaries of a fixed size, so the same SQL would not fit them.
+        #[cfg(feature = "vortex")]
+        let vortex = (rows.columns().iter().all(|column| !column.as_any().is::<arrow::array::FixedSizeBinaryArray>()))
+            .then(|| ("Vortex", Db::of(folder.write_vortex_batch("t", &rows))));
+        #[cfg(not(feature = "vortex"))]
+        let vortex = None;
+        let dbs = [parquet].into_iter().chain(vortex).collect();
         let stock = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(1));
         stock.register_table("t", Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]]).unwrap())).unwrap();
         Self { _folder: folder, dbs, stock, runtime: tokio::runtime::Builder::new_current_thread().build().unwrap() }
