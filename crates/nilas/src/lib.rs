@@ -1,4 +1,4 @@
-//! A SQL engine for Apache Iceberg tables and Parquet files.
+//! A SQL engine for Apache Iceberg tables, and for Parquet, Vortex, CSV and JSON files.
 //!
 //! A [`Session`] names tables and runs statements. Each result is [`Rows`], a stream of Arrow batches.
 //! Statements run on the Tokio runtime that awaits them.
