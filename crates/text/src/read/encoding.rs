@@ -2,8 +2,10 @@
 //!
 //! A file is taken for UTF-8 unless its start shows otherwise, or some byte in it proves that wrong.
 
+use std::collections::BTreeSet;
+
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use nilas_scan::{Error, Result};
 
 use super::input::Input;
@@ -13,6 +15,9 @@ pub(super) const START_BYTES: usize = 512;
 
 /// The detector is slow, and sure of itself after far less text than this.
 const SAMPLE_BYTES: usize = 256 << 10;
+
+/// It takes this many different bytes to tell another alphabet from Western text: a lone `£` scores better as Polish `Ł`.
+const TELLING_BYTES: usize = 3;
 
 const OTHER_FORMATS: [(&[u8], &str); 8] = [
     (b"PK\x03\x04", "a ZIP archive or an Excel workbook; unpack it, or save the sheet as CSV"),
@@ -44,6 +49,7 @@ pub(super) fn declared(start: &[u8]) -> Result<Option<&'static Encoding>> {
 pub(super) fn guess(mut input: Input) -> Result<Option<&'static Encoding>> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     let (mut text, mut fed, mut valid, mut invalid) = (Vec::new(), 0, 0u64, 0u64);
+    let mut seen = BTreeSet::new();
     let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
     loop {
         input.fill(&mut text, SAMPLE_BYTES)?;
@@ -56,12 +62,21 @@ pub(super) fn guess(mut input: Input) -> Result<Option<&'static Encoding>> {
             if fed < SAMPLE_BYTES {
                 detector.feed(line, false);
                 fed += line.len();
+                seen.extend(line.iter().copied().filter(|byte| !byte.is_ascii()));
             }
         }
         text.drain(..whole);
     }
     let guess = detector.guess(None, Utf8Detection::Deny);
+    let guess = if may_be_western(&seen, guess) { WINDOWS_1252 } else { guess };
     // By chance, a few lines in an East Asian encoding are valid UTF-8. In a Western one, next to none are.
     let by_chance = if guess.is_single_byte() { invalid / 1000 } else { invalid / 10 };
     Ok((valid <= by_chance).then_some(guess))
+}
+
+/// Whether Windows-1252, by far the commonest, has all these bytes, and too few of them speak for `guess`.
+fn may_be_western(seen: &BTreeSet<u8>, guess: &'static Encoding) -> bool {
+    let letter = |encoding: &'static Encoding, byte: u8| encoding.decode_without_bom_handling(&[byte]).0.into_owned();
+    seen.iter().all(|&byte| !letter(WINDOWS_1252, byte).contains(char::is_control))
+        && seen.iter().filter(|&&byte| letter(WINDOWS_1252, byte) != letter(guess, byte)).count() < TELLING_BYTES
 }

@@ -8,7 +8,7 @@ use super::values::{DateOrder, Mark};
 /// Lines are left out of the last piece only, which is never too short for this many ordinary ones.
 const MAX_SKIP_LAST: u64 = 100;
 
-const CSV_OPTIONS: [&str; 10] = [
+const CSV_OPTIONS: [&str; 11] = [
     "all_text",
     "date_order",
     "decimal_separator",
@@ -16,6 +16,7 @@ const CSV_OPTIONS: [&str; 10] = [
     "encoding",
     "header",
     "null_text",
+    "pad_rows",
     "quote",
     "skip",
     "skip_last",
@@ -69,6 +70,7 @@ pub(super) struct Options {
     pub(super) encoding: Option<&'static Encoding>,
     pub(super) header: Option<bool>,
     pub(super) null_text: Option<Vec<String>>,
+    pub(super) pad_rows: bool,
     pub(super) quote: Option<u8>,
     pub(super) skip: Option<u64>,
     pub(super) skip_last: Option<u64>,
@@ -85,6 +87,7 @@ impl Options {
             encoding: None,
             header: None,
             null_text: None,
+            pad_rows: false,
             quote: Some(b'"'),
             skip: None,
             skip_last: None,
@@ -123,6 +126,7 @@ impl Options {
             ("header", Flag(on)) => self.header = Some(on),
             ("null_text", Text(text)) => self.null_text = Some(vec![text]),
             ("null_text", Texts(texts)) => self.null_text = Some(texts),
+            ("pad_rows", Flag(on)) => self.pad_rows = on,
             ("quote", Text(text)) if text.is_empty() => self.quote = None,
             ("quote", Text(text)) => {
                 self.quote = Some(character(&text).filter(u8::is_ascii_punctuation).ok_or_else(wrong)?);

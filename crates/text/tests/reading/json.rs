@@ -66,6 +66,14 @@ fn values_convert_with_nothing_lost() {
 }
 
 #[test]
+fn amounts_in_quotes_are_pointed_out() {
+    let table = json(r#"[{"id":"1","price":"9.50"}, {"id":"2","price":"10"}]"#).unwrap();
+    assert_eq!(table.rows, ["1|9.50", "2|10"]);
+    assert_eq!(table.notices.lines().count(), 1);
+    assert_says(&table.notices, &["'price' is text", "'9.50' on line 1", "in quotes"]);
+}
+
+#[test]
 fn an_object_whose_keys_are_data_stays_json() {
     let rows: String = (0..300).map(|key| format!("{{\"v\":{{\"k{key}\":1}}}}\n")).collect();
     let table = json(rows).unwrap();

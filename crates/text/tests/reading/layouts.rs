@@ -84,6 +84,18 @@ fn encodings_and_compression_are_told_by_content() {
 }
 
 #[test]
+fn a_few_western_letters_are_not_taken_for_another_alphabet() {
+    use encoding_rs::{SHIFT_JIS, WINDOWS_1250, WINDOWS_1252};
+    let western = ["£5", "µg", "naïve", "Œuvre", "Hélène", "così", "¥100", "Tromsø"].map(|word| (WINDOWS_1252, word));
+    for (encoding, word) in western.into_iter().chain([(WINDOWS_1250, "Łódź Gdańsk Wrocław"), (SHIFT_JIS, "東京都")])
+    {
+        let table = csv(encoding.encode(&format!("id;word\r\n1;{word}\r\n")).0).unwrap();
+        assert_eq!(table.rows, [format!("1|{word}")]);
+        assert_says(&table.notices, &[encoding.name()]);
+    }
+}
+
+#[test]
 fn a_title_is_left_out_with_a_notice() {
     let titles = [
         "Sales\n",
@@ -175,6 +187,14 @@ fn a_faulty_row_is_refused_by_its_line() {
     assert_refused(csv("a,b\n1,\"x\\\"y\"\n"), &["line 2", "must be doubled"]);
     assert_refused(csv(" \n\n"), &["t.csv", "empty"]);
     assert_eq!(csv("a,b\n").unwrap().columns, ["a Utf8View", "b Utf8View"]);
+}
+
+#[test]
+fn short_rows_are_padded_on_request() {
+    let (file, pad) = ("id,name,qty\n1,Ann\n\n2\n3,Bob,7\n4,\"\"", [("pad_rows", Flag(true))]);
+    assert_refused(csv(file), &["line 2", "pad_rows => true"]);
+    assert_eq!(csv_with(file, &pad).unwrap().rows, ["1|Ann|∅", "2|∅|∅", "3|Bob|7", "4||∅"]);
+    assert_refused(csv_with("a,b\n1\n2,3,4\n", &pad), &["line 3", "3 fields", "needs quotes"]);
 }
 
 #[test]

@@ -44,6 +44,8 @@ fn values_convert_with_nothing_lost() {
             "2024-01-15T05:00:00.250Z|2024-01-16T01:00:00Z|2024-01-15T01:00:00Z",
         ),
         ("10:30|9:05:01|12:00 PM", "Time64(µs)", "10:30:00|09:05:01|12:00:00"),
+        ("9:05|10:30", "Time64(µs)", "09:05:00|10:30:00"),
+        ("1,23,45,678.5|12,345|1,00,000", "Float64", "12345678.5|12345.0|100000.0"),
     ];
     for (values, data_type, expected) in cases {
         assert_eq!(assert_column(column(',', values, &[]), data_type, expected), "");
@@ -74,6 +76,11 @@ fn what_only_looks_like_a_number_or_a_date_stays_text() {
         "9999-01-01 00:00:00.000000001",
         "13/01/2024|01/13/2024",
         "1.5|1,5",
+        "1,23,456,789|1",
+        "123,45,678|1",
+        "1,234,56,789|1",
+        "1,23,45|1",
+        "31-01/2024",
     ];
     for values in cases {
         assert_column(column(',', values, &[]), "Utf8View", values);
@@ -89,13 +96,32 @@ fn a_notice_names_the_value_that_keeps_a_column_text() {
         ("$1.50|$2", "'$1.50' on line 2"),
         ("1.5|(2.25)|3-", "'(2.25)' on line 3"),
         ("5%|7 kg", "'5%' on line 2"),
+        ("EUR 1.50|EUR 2.00", "'EUR 1.50' on line 2"),
+        ("1.5kg|2.0kg", "'1.5kg' on line 2"),
+        ("9:05|8:30", "'9:05' on line 2"),
+        ("9:05|10:30|noon", "'noon' on line 4"),
+        ("15. März 2024|3 de mayo de 2024|1. April 2024", "'15. März 2024' on line 2"),
+        ("2024-01-15 10:30 CET", "'2024-01-15 10:30 CET' on line 2"),
+        ("Mon Jan 15 10:30:00 +0000 2024", "on line 2"),
         ("2024-01-01|soon", "'soon' on line 3"),
         ("13/01/2024|01/13/2024", "'01/13/2024' on line 3"),
     ];
     for (values, culprit) in cases {
         assert_says(&assert_column(column(',', values, &[]), "Utf8View", values), &["column 'v' is text", culprit]);
     }
-    assert_eq!(assert_column(column(',', "Ann|Bob|7", &[]), "Utf8View", "Ann|Bob|7"), "");
+    for values in ["Ann|Bob|7", "12A|14B", "12 Main Street|3 May Road", "v1.2|v1.3", "DE 12|FR 14"] {
+        assert_eq!(assert_column(column(',', values, &[]), "Utf8View", values), "");
+    }
+}
+
+#[test]
+fn a_date_is_read_in_each_usual_spelling() {
+    let spellings = "31. 1. 2024|31.1.2024.|2024. 1. 31.|2024年1月31日|2024년 1월 31일|2024-Jan-31|31JAN2024|31/Jan/2024|\
+        31. January 2024|31 Jan. 2024|31 Jan, 2024|31st January 2024|Jan. 31, 2024|January 31st, 2024|Wed 31.01.2024";
+    for date in spellings.split('|') {
+        assert_eq!(assert_column(column(',', date, &[]), "Date32", "2024-01-31"), "", "{date}");
+        assert_column(column(',', &format!("{date} 9:05"), &[]), "Timestamp(µs)", "2024-01-31T09:05:00");
+    }
 }
 
 #[test]
@@ -135,6 +161,9 @@ fn an_ambiguous_number_needs_proof_or_an_option() {
     assert_column(csv("v,w\n\"1,2\",0.5\n"), "Utf8View", "1,2");
     assert_says(&assert_column(column(',', "1,2", &[]), "Float64", "1.2"), &["decimal comma", "decimal_separator"]);
     assert_column(column(',', "1,2", &mark(".")), "Utf8View", "1,2");
+    let notice = assert_column(column('\t', "1.234|12.000", &[]), "Float64", "1.234|12.0");
+    assert_says(&notice, &["decimal point", "'1.234' on line 2", "decimal_separator => ','"]);
+    assert_eq!(assert_column(column('\t', "1.234|1.5", &[]), "Float64", "1.234|1.5"), "");
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub(super) fn find(pass: &Pass, cutter: &mut Cutter, notices: &mut Vec<String>) 
         let line = cutter.line;
         let text = pass.text(cutter.peek_lines()?, line)?;
         let may_have_title = options.skip.is_none() && options.header != Some(false);
-        let dialect = |delimiter| Dialect { delimiter, quote: options.quote, keeps_blanks: false };
+        let dialect = |delimiter| Dialect { delimiter, quote: options.quote, keeps_blanks: false, least_fields: 0 };
         let sample = |delimiter| Sample::take(text, line, dialect(delimiter), may_have_title);
         let sample = match options.delimiter.or(declared) {
             Some(delimiter) => sample(delimiter),
@@ -59,9 +59,9 @@ pub(super) fn find(pass: &Pass, cutter: &mut Cutter, notices: &mut Vec<String>) 
         names.resize(width(&sample, has_header), String::new());
         let has_bare_names = has_header && !sample.dialect.is_quoted(&text[first.start..]);
         let keeps_blanks = names.len() == 1 && options.null_text.iter().flatten().any(String::is_empty);
-        let (dialect, data) =
-            (Dialect { keeps_blanks, ..sample.dialect }, if has_header { first.end } else { first.start });
-        cutter.take(data);
+        let least_fields = if options.pad_rows { names.len() } else { 0 };
+        let dialect = Dialect { keeps_blanks, least_fields, ..sample.dialect };
+        cutter.take(if has_header { first.end } else { first.start });
         return Ok(Layout { dialect, names, has_header, has_bare_names });
     }
 }

@@ -1,6 +1,6 @@
 //! Delimited text: the survey of its rows, and the cells of one piece.
 //!
-//! Every row that is not blank has as many fields as the first. Nothing is padded, and nothing cut off.
+//! Every row that is not blank has as many fields as the first. Nothing is cut off, or padded unasked.
 
 mod layout;
 mod records;
@@ -153,9 +153,13 @@ fn ragged(row: &str, line: u64, found: usize, layout: &Layout, options: &Options
     let (width, delimiter) = (layout.names.len(), layout.dialect.delimiter.escape_ascii());
     let (first, row) = (if layout.has_header { "the header" } else { "the first row" }, excerpt(row.trim_end()));
     let (fields, call) = (if found == 1 { "field" } else { "fields" }, options.call("…"));
+    let likeliest = match found < width {
+        true => format!("if its last fields are empty, use {}", options.call("pad_rows => true")),
+        false => format!("a value with '{delimiter}' in it needs quotes"),
+    };
     Error::damaged(format!(
-        "line {line} ({row}) has {found} {fields}, but {first} has {width}; a value with '{delimiter}' in it needs \
-         quotes, and {call} takes the options delimiter, skip for a title, and skip_last for a footer"
+        "line {line} ({row}) has {found} {fields}, but {first} has {width}; {likeliest}; {call} also takes delimiter, \
+         skip for a title, and skip_last for a footer"
     ))
 }
 

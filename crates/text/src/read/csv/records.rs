@@ -16,6 +16,8 @@ pub(super) struct Dialect {
     pub(super) quote: Option<u8>,
     /// Whether a blank line is a row. Only a table of one column can need that.
     pub(super) keeps_blanks: bool,
+    /// A row with fewer fields gets empty ones at its end.
+    pub(super) least_fields: usize,
 }
 
 /// Pieces are far shorter than 4 GiB.
@@ -113,6 +115,7 @@ impl<'a> Records<'a> {
             self.row(fields)?;
             let is_filled = |field: &Span| !field.of(self.text).trim_start().is_empty();
             if self.dialect.keeps_blanks || fields[first..].iter().any(is_filled) {
+                fields.resize(fields.len().max(first + self.dialect.least_fields), Span(0, 0));
                 return Ok(Some(start));
             }
             fields.truncate(first);

@@ -2,13 +2,11 @@
 
 use super::records::{Dialect, Records};
 use crate::read::pieces::first_line;
-use crate::read::values::is_typed;
+use crate::read::values::{LIKELY_YEARS, is_typed};
 
 /// Enough to get past any title and to see the table's width. Types never rest on these rows.
 const SAMPLE_ROWS: usize = 200;
 const MAX_TITLE_ROWS: usize = 32;
-
-const YEARS: std::ops::RangeInclusive<u32> = 1900..=2100;
 
 pub(super) struct Row {
     pub(super) start: usize,
@@ -30,7 +28,7 @@ impl Row {
 
     /// Whether its only numbers are years that follow one another, as in `country,2023,2024`.
     pub(super) fn lists_years(&self) -> bool {
-        let year = |cell: &String| cell.parse().ok().filter(|year| YEARS.contains(year));
+        let year = |cell: &String| cell.parse().ok().filter(|year| LIKELY_YEARS.contains(year));
         let years: Option<Vec<u32>> = self.cells.iter().filter(|cell| is_typed(cell)).map(year).collect();
         years.is_some_and(|years| years.len() > 1 && years.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1))
     }

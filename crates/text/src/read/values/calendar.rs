@@ -1,5 +1,7 @@
 //! Dates and times as they are written. A date is kept under each order of day, month and year that it allows.
 
+use std::ops::RangeInclusive;
+
 use chrono::{Month, NaiveDate, Weekday};
 
 use super::number::digits;
@@ -9,6 +11,26 @@ const DAY: i64 = 86_400 * SECOND;
 
 /// As in POSIX, a year of two digits lies in the hundred years from this one.
 pub(super) const FIRST_SHORT_YEAR: u32 = 1969;
+
+/// The years that a number among words, or in a header, is likely to mean.
+pub(crate) const LIKELY_YEARS: RangeInclusive<u32> = 1900..=2100;
+
+/// What follows each of a date's three numbers. The last may be left out.
+const SEPARATORS: [[&str; 3]; 7] = [
+    ["-", "-", ""],
+    ["/", "/", ""],
+    [". ", ". ", "."],
+    [".", ".", "."],
+    [" ", " ", ""],
+    ["年", "月", "日"],
+    ["년 ", "월 ", "일"],
+];
+
+/// What lies between the parts of a date that names its month.
+const GAPS: [char; 5] = [' ', '-', '/', '.', ','];
+
+/// More bytes than a month's name, or a time with its zone, takes.
+const LONGEST_ODD_PART: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum DateOrder {
@@ -60,9 +82,9 @@ impl Moment {
     }
 }
 
-/// A time of day alone, in nanoseconds. `3:15` is not one: it may as well be a score or a duration.
+/// A time of day alone, in nanoseconds.
 pub(super) fn time_of_day(text: &str) -> Option<i64> {
-    clock(text).filter(|(_, rest)| rest.is_empty() && text.len() >= "03:15".len()).map(|(time, _)| time)
+    clock(text).filter(|(_, rest)| rest.is_empty()).map(|(time, _)| time)
 }
 
 /// Splits off a number of at most `most` digits, and tells how many it has.
@@ -96,38 +118,67 @@ fn day(year: u32, width: usize, month: u32, day: u32) -> Option<i32> {
     NaiveDate::from_ymd_opt(year as i32, month, day).map(|date| date.to_epoch_days())
 }
 
+/// The day of a date that names its month, as `1` or `1st`, and what follows the gap after it.
+fn day_of_month(text: &str) -> Option<(u32, &str)> {
+    let (value, _, rest) = number(text, 2)?;
+    let rest = ["st", "nd", "rd", "th"].iter().find_map(|ending| rest.strip_prefix(ending)).unwrap_or(rest);
+    Some((value, rest.trim_start_matches(GAPS)))
+}
+
 /// The date under each order, whether its year has two digits, and what follows it.
-fn date(mut text: &str) -> Option<([Option<i32>; 3], bool, &str)> {
-    if text.starts_with(|first: char| first.is_ascii_alphabetic()) {
-        if let (name, rest) = word(text)
-            && name.parse::<Weekday>().is_ok()
-        {
-            text = rest.trim_start_matches([',', ' ']);
+fn date(text: &str) -> Option<([Option<i32>; 3], bool, &str)> {
+    let (name, rest) = word(text);
+    let text = if name.parse::<Weekday>().is_ok() { rest.trim_start_matches([',', ' ']) } else { text };
+    date_in_digits(text).or_else(|| date_with_a_name(text))
+}
+
+fn date_with_a_name(text: &str) -> Option<([Option<i32>; 3], bool, &str)> {
+    let (month, of_month, rest) = match month_name(text) {
+        Some((month, rest)) => day_of_month(rest.trim_start_matches(GAPS)).map(|(day, rest)| (month, day, rest))?,
+        None => {
+            let (of_month, rest) = day_of_month(text)?;
+            let (month, rest) = month_name(rest)?;
+            (month, of_month, rest.trim_start_matches(GAPS))
         }
-        if let Some((month, rest)) = month_name(text) {
-            let (of_month, _, rest) = number(rest.trim_start_matches('.').strip_prefix([' ', '-'])?, 2)?;
-            let (year, width, rest) = number(rest.trim_start_matches(',').strip_prefix([' ', '-'])?, 4)?;
-            return Some(([day(year, width, month, of_month); 3], width == 2, rest));
-        }
-    }
-    let (a, a_width, rest) = number(text, 4)?;
-    let separator = rest.chars().next().filter(|found| matches!(found, '-' | '/' | '.' | ' '))?;
-    let (b, b_width, rest) = match number(&rest[1..], 2) {
-        Some(_) if separator == ' ' => return None,
-        Some(found) => found,
-        None => month_name(&rest[1..]).map(|(month, rest)| (month, 0, rest))?,
     };
-    let (c, c_width, rest) = number(rest.strip_prefix(separator)?, if a_width == 4 { 2 } else { 4 })?;
+    let (year, width, rest) = number(rest, 4)?;
+    Some(([day(year, width, month, of_month); 3], width == 2, rest))
+}
+
+fn date_in_digits(text: &str) -> Option<([Option<i32>; 3], bool, &str)> {
+    let (a, a_width, rest) = number(text, 4)?;
+    let ([first, second, last], rest) =
+        SEPARATORS.into_iter().find_map(|marks| Some((marks, rest.strip_prefix(marks[0])?)))?;
+    let (b, b_width, rest) = match number(rest, 2) {
+        Some(_) if first == " " => return None,
+        Some(found) => found,
+        None => month_name(rest).filter(|_| a_width == 4).map(|(month, rest)| (month, 0, rest))?,
+    };
+    let (c, c_width, rest) = number(rest.strip_prefix(second)?, if a_width == 4 { 2 } else { 4 })?;
+    let rest = rest.strip_prefix(last).unwrap_or(rest);
     let days = match (a_width, b_width, c_width) {
         (4, ..) => return Some(([day(a, 4, b, c); 3], false, rest)),
         (3, ..) => return None,
-        (_, 0, _) => [day(c, c_width, b, a); 3],
+        _ if first != second => return None,
         (2, 2, 2) => [day(c, 2, b, a), day(c, 2, a, b), day(a, 2, b, c)],
         // Otherwise 1.2.10, the number of a version, would be a date.
-        (.., 2) if separator != '/' => return None,
+        (.., 2) if first != "/" => return None,
         _ => [day(c, c_width, b, a), day(c, c_width, a, b), None],
     };
     Some((days, c_width == 2, rest))
+}
+
+/// Whether text that is no [`Moment`] looks like one: its time or zone is unknown, or its month's language is.
+pub(super) fn resembles_a_moment(text: &str) -> bool {
+    let has_odd_time = |(days, _, rest): ([Option<i32>; 3], bool, &str)| {
+        days.iter().any(Option::is_some) && rest.len() <= LONGEST_ODD_PART && rest.contains(':')
+    };
+    let has_odd_month = |(of_month, rest): (u32, &str)| {
+        let after = rest.trim_start_matches(|found: char| found.is_alphabetic() || GAPS.contains(&found));
+        let is_year = number(after, 4).is_some_and(|(year, ..)| LIKELY_YEARS.contains(&year));
+        (1..=31).contains(&of_month) && (3..=LONGEST_ODD_PART).contains(&(rest.len() - after.len())) && is_year
+    };
+    date(text).is_some_and(has_odd_time) || day_of_month(text).is_some_and(has_odd_month)
 }
 
 fn clock(text: &str) -> Option<(i64, &str)> {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::calendar::{DateOrder, Moment, time_of_day};
+use super::calendar::{DateOrder, Moment, resembles_a_moment, time_of_day};
 use super::number::{Mark, Needs, Number, is_code, is_special};
 
 /// After this many words, and little else, a column is text and no notice will say why. Its values need no study.
@@ -71,6 +71,10 @@ pub(super) enum Class {
     Text,
     /// A number with a unit, a currency or an accountant's sign.
     Dressed,
+    /// A JSON string that holds a number with decimals.
+    Quoted,
+    /// A date or a time in a spelling that is not read.
+    OddMoment,
     /// Digits that must stay as they are.
     Code,
     Boolean,
@@ -81,12 +85,14 @@ pub(super) enum Class {
     /// A moment with its offset from UTC.
     Zoned,
     Time,
+    /// Such as `3:15`, which may as well be a score or a duration.
+    ShortTime,
 }
 
 impl Class {
-    pub(super) const ALL: [Self; 9] = {
+    pub(super) const ALL: [Self; 12] = {
         use Class::*;
-        [Text, Dressed, Code, Boolean, Number, Special, Moment, Zoned, Time]
+        [Text, Dressed, Quoted, OddMoment, Code, Boolean, Number, Special, Moment, Zoned, Time, ShortTime]
     };
 }
 
@@ -166,7 +172,8 @@ impl Evidence {
     }
 
     pub(crate) fn json_string(&mut self, text: &str, place: Place) {
-        let class = self.spelt_out(text, place).unwrap_or(Class::Text);
+        let has_decimals = Number::parse(text, Mark::Point).is_some_and(|number| !number.fraction.is_empty());
+        let class = if has_decimals { Class::Quoted } else { self.spelt_out(text, place).unwrap_or(Class::Text) };
         self.tally(class, text, place);
     }
 
@@ -202,7 +209,12 @@ impl Evidence {
     fn spelt_out(&mut self, text: &str, place: Place) -> Option<Class> {
         let Some(moment) = Moment::parse(text) else {
             let time = time_of_day(text).inspect(|time| self.has_nanoseconds |= time % 1000 != 0);
-            return time.map(|_| Class::Time).or_else(|| is_special(text).then_some(Class::Special));
+            return match time {
+                Some(_) if text.len() < "03:15".len() => Some(Class::ShortTime),
+                Some(_) => Some(Class::Time),
+                None if is_special(text) => Some(Class::Special),
+                None => resembles_a_moment(text).then_some(Class::OddMoment),
+            };
         };
         let one = moment.days.iter().flatten().next();
         for order in DateOrder::ALL {
@@ -243,5 +255,10 @@ fn is_dressed(text: &str) -> bool {
     // A unit in letters stands apart from its number; otherwise 12A, a house's number, would have one.
     let unit = bare.split_once(' ').filter(|(_, unit)| unit.len() <= 3 && unit.chars().all(char::is_alphabetic));
     let bare = unit.map_or(bare, |(number, _)| number);
-    bare.len() < text.len() && [Mark::Point, Mark::Comma].iter().any(|&mark| Number::parse(bare, mark).is_some())
+    let numbers = |text| [Mark::Point, Mark::Comma].into_iter().filter_map(move |mark| Number::parse(text, mark));
+    // With decimals it is no house's number, wherever the letters stand: EUR 1.50, R$1,50, 1.5kg.
+    let unlettered = bare.trim_matches(|found: char| found.is_uppercase() || is_dress(found));
+    let unlettered = unlettered.trim_end_matches(char::is_alphabetic);
+    bare.len() < text.len() && numbers(bare).next().is_some()
+        || unlettered.len() < text.len() && numbers(unlettered).any(|number| !number.fraction.is_empty())
 }

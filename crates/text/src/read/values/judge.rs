@@ -13,6 +13,7 @@ use crate::read::options::Options;
 
 const NUMBERS: &[Class] = &[Class::Number, Class::Special];
 const MOMENTS: &[Class] = &[Class::Moment, Class::Zoned];
+const TIMES: &[Class] = &[Class::Time, Class::ShortTime];
 
 /// A spreadsheet's count of days, for the years 1954 to 2064.
 const SERIAL_DATES: Range<u32> = 20_000..60_000;
@@ -48,7 +49,7 @@ impl<'a> Judge<'a> {
         let unit = if evidence.has_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         if evidence.is_all(&[Class::Boolean]) {
             Kind::Boolean
-        } else if evidence.is_all(&[Class::Time]) {
+        } else if evidence.is_all(TIMES) && evidence.count(&[Class::Time]) != 0 {
             Kind::Time(unit)
         } else if evidence.is_all(NUMBERS) && evidence.count(&[Class::Number]) != 0 {
             self.numbers(name, evidence)
@@ -130,9 +131,18 @@ impl<'a> Judge<'a> {
         let is_most = |classes: &[Class]| evidence.count(classes) * 2 >= evidence.total();
         let (usual, what): (&[Class], _) = match () {
             _ if evidence.count(&[Class::Code]) != 0 => return Kind::Text,
+            _ if is_most(&[Class::Quoted]) => {
+                let why = "a number in quotes; cast the column to sort or compare it as numbers";
+                return self.text(name, evidence.first(Class::Quoted), why);
+            }
             _ if is_most(&[Class::Number, Class::Dressed]) => (NUMBERS, "a plain number"),
             _ if is_most(&[Class::Zoned]) => (&[Class::Zoned], "a time with its offset from UTC"),
             _ if is_most(&[Class::Moment]) => (&[Class::Moment], "a date like the others"),
+            _ if is_most(&[Class::Moment, Class::Zoned, Class::OddMoment]) => {
+                (MOMENTS, "a spelling of dates that is read; to_timestamp takes a format")
+            }
+            _ if evidence.is_all(&[Class::ShortTime]) => (&[], "plainly a time of day"),
+            _ if is_most(TIMES) => (TIMES, "a time of day"),
             _ if is_most(&[Class::Boolean]) => (&[Class::Boolean], "true or false"),
             _ => return Kind::Text,
         };

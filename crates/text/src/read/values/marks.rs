@@ -43,7 +43,16 @@ pub(crate) fn settle_marks(
             }
             column.readings.swap(0, 1);
         }
-        column.doubtful_number.take_if(|_| mark.is_some());
+        // Only a comma between fields shows that the file's writer does not use it for decimals.
+        let is_guess = options.decimal_separator.is_none() && !points && !commas && delimiter != Some(b',');
+        if let Some(example) = column.doubtful_number.take_if(|_| mark.is_some())
+            && is_guess
+            && is_numeric(column)
+            && fits(column) == [true, true]
+        {
+            let call = options.call("decimal_separator => ','");
+            notices.push(format!("column '{name}' is read with a decimal point, as in {example}; if not, use {call}"));
+        }
         mark.unwrap_or(Mark::Point)
     };
     columns.iter_mut().map(settle).collect()

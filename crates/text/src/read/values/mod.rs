@@ -9,7 +9,7 @@ mod kind;
 mod marks;
 mod number;
 
-pub(super) use calendar::DateOrder;
+pub(super) use calendar::{DateOrder, LIKELY_YEARS};
 pub(super) use evidence::{Evidence, Place, excerpt, is_typed, is_usual_null};
 pub(super) use judge::Judge;
 pub(super) use kind::Kind;

@@ -56,11 +56,16 @@ impl<'a> Number<'a> {
         if lead.starts_with('0') && (lead.len() > 1 || group.is_some()) {
             return None;
         }
-        while let Some((three, after)) = group.and_then(|group| rest.strip_prefix(group)).map(digits) {
-            if three.len() != 3 || !(1..=3).contains(&lead.len()) {
+        // In India, the groups before the last have two digits: 12,34,567.
+        let mut by_twos = None;
+        while let Some((found, after)) = group.and_then(|group| rest.strip_prefix(group)).map(digits) {
+            let is_last = group.is_none_or(|group| !after.starts_with(group));
+            let by_twos = *by_twos.get_or_insert(group == Some(',') && found.len() == 2);
+            let usual = if by_twos { 2 } else { 3 };
+            if found.len() != if is_last { 3 } else { usual } || !(1..=usual).contains(&lead.len()) {
                 return None;
             }
-            (rest, whole_digits) = (after, whole_digits + 3);
+            (rest, whole_digits) = (after, whole_digits + found.len());
         }
         let whole = &unsigned[..unsigned.len() - rest.len()];
         let (fraction, rest) = match rest.strip_prefix(point).map(digits) {
