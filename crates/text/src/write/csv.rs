@@ -92,7 +92,8 @@ impl Csv {
     fn end_text(self, start: usize, out: &mut String) {
         let field = &out.as_bytes()[start..];
         // Some readers, ours among them, trim a field that has no quotes.
-        let at_the_ends = matches!(field, [] | [b' ' | b'\t', ..] | [.., b' ' | b'\t']);
+        let at_the_ends = !matches!(field, [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'])
+            && (field.is_empty() || out[start..].trim().len() < field.len());
         if self.spreadsheet || at_the_ends || holds_any(field, [self.delimiter, b'"', b'\n', b'\r']) {
             self.quote(start, out);
         }

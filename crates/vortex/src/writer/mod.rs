@@ -5,6 +5,7 @@
 
 mod strategy;
 mod tasks;
+mod times;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -58,6 +59,9 @@ impl VortexWriter {
 
     /// Adds rows, which have the columns that the file was started with.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        for (values, field) in batch.columns().iter().zip(self.schema.fields()) {
+            times::check(field.name(), &values.to_data())?;
+        }
         let array = self.import(batch).map_err(failure)?;
         // If the task has stopped listening, running it gives the reason.
         _ = self.arrays.unbounded_send(Ok(array));

@@ -57,12 +57,13 @@ fn written(sql: &Sql, source: &str, name: &str, options: &str) -> String {
 fn every_format_reads_back_with_null_apart_from_the_empty_string() {
     let sql = Sql::new(
         r#"CREATE TABLE t AS FROM (VALUES (1, '', 0.5::DOUBLE, DATE '2024-02-29', true), (2, NULL, NULL, NULL, NULL),
-        (3, E'a,"b"\t\n;é', -1e300, DATE '1969-12-31', false), (4, ' x ', 2, DATE '2000-01-01', true)) v(i, s, f, d, b)"#,
+        (3, E'a,"b"\t\n;é', -1e300, DATE '1969-12-31', false), (4, ' x ', 2, DATE '2000-01-01', true),
+        (5, chr(160) || 'y' || chr(12288), 3, NULL, NULL)) v(i, s, f, d, b)"#,
     );
     let folder = Folder::new();
     for extension in EXTENSIONS {
         let path = folder.path(&format!("out.{extension}"));
-        sql.gives(&format!("COPY t TO '{path}'"), "count 4");
+        sql.gives(&format!("COPY t TO '{path}'"), "count 5");
         assert_eq!(sql.lines(&format!("FROM '{path}' ORDER BY i")), sql.lines("FROM t ORDER BY i"), "{extension}");
     }
     assert_eq!(folder.names().len(), EXTENSIONS.len());
@@ -181,6 +182,30 @@ fn mistakes_are_refused_by_name_and_write_nothing() {
     fs::create_dir(folder.path("o.csv")).unwrap();
     sql.fails(&copy, Io, "o.csv");
     assert_eq!(folder.names(), ["o.csv"]);
+}
+
+#[test]
+#[cfg(feature = "vortex")]
+fn vortex_takes_times_to_the_end_of_its_calendar_and_refuses_others_by_column() {
+    let (sql, folder) = (Sql::new(""), Folder::new());
+    let copy = |value: &str| format!("COPY (SELECT {value} AS ends) TO '{}'", folder.path("o.vortex"));
+    let ticks = |ticks: i64, data_type: &str| format!("arrow_cast({ticks}, '{data_type}')");
+    let (first, last) = (-377_705_023_201_000, 253_402_207_200_999);
+    for value in [
+        "TIMESTAMP '9999-12-31 23:59:59'".into(),
+        "[{'at': TIMESTAMP '9999-12-31'}]".into(),
+        "arrow_cast(86400::INT, 'Time32(s)')".into(),
+        ticks(first - 1, "Timestamp(ms)"),
+        ticks(last + 1, "Timestamp(ms)"),
+        ticks(i64::MAX, "Timestamp(s)"),
+        ticks(-1, "Time64(ns)"),
+    ] {
+        sql.fails(&copy(&value), Invalid, "cannot hold column \"ends\"");
+    }
+    for (value, data_type) in [(first, "Timestamp(ms)"), (last, "Timestamp(ms)"), (86_399_999_999_999, "Time64(ns)")] {
+        sql.rows(&copy(&ticks(value, data_type)), "1");
+        sql.rows(&format!("SELECT arrow_cast(ends, 'Int64') FROM '{}'", folder.path("o.vortex")), &value.to_string());
+    }
 }
 
 #[test]
