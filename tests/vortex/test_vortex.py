@@ -32,7 +32,7 @@ def test_vortex_data_filters_our_dictionaries_and_zones(binary, tmp_path):
     word = "CASE WHEN n % 9 > 0 THEN 'w' || (n * n % 7919 % 300) END"
     file = copied(binary, f"SELECT n, {word} AS s FROM range(50000) AS r(n)", tmp_path / "words.vortex")
     words = [f"w{n * n % 7919 % 300}" if n % 9 else None for n in range(50_000)]
-    assert file.to_arrow().read_all().sort_by("n")["s"].to_pylist() == words
+    assert sorted((row["n"], row["s"]) for row in file.to_arrow().read_all().to_pylist()) == list(enumerate(words))
     wanted = (vx.expr.column("s") == "w4") & (vx.expr.column("n") >= 20_000)
     found = file.to_arrow(expr=wanted).read_all()["n"]
     assert sorted(found.to_pylist()) == [n for n in range(20_000, 50_000) if words[n] == "w4"]
