@@ -118,3 +118,19 @@ def test_a_password_and_a_signature_are_sent_and_never_shown(bare, objects):
         shown += [bare.error(f"FROM '{path}'") for path in (secret.format("gone"), secret.format("bad"), f"{large}&b")]
         shown += [bare.error(f"SELECT nothing FROM '{large}'"), bare.error(f"COPY (SELECT 1) TO '{large}'")]
     assert [text for text in shown if "hush" in text] == []
+
+
+@pytest.mark.parametrize(
+    ("sql", "words"),
+    [
+        ('FROM "{}"', "a path goes in single quotes"),
+        ("FROM t u '{}'", "syntax error"),
+        ("CREATE TABLE '{}' AS SELECT 1", "cannot name a table"),
+        ('FROM table_changes("{}", 1)', "no column named"),
+    ],
+)
+def test_a_url_in_the_wrong_place_is_quoted_without_its_secrets(bare, tmp_path, sql, words):
+    error = bare.using(f"--warehouse={tmp_path}").error(sql.format("http://me:hush@127.0.0.1:1/a b.csv?sig=hush"))
+    assert words in error
+    assert "'http://127.0.0.1:1/a b.csv'" in error
+    assert "hush" not in error

@@ -76,7 +76,7 @@ pub(crate) fn run(runner: &Runner) -> Result<(), Failure> {
 
 /// Whether an entry has a URL with a password or a query, which is where signatures and tokens go.
 fn may_hold_secret(entry: &str) -> bool {
-    entry.split(['\'', '"']).filter(|quoted| quoted.contains("://")).any(|url| nilas_store::redact(url) != url)
+    nilas_store::redact_within(entry) != entry
 }
 
 /// `NILAS_HISTORY`, or a file in the home folder. An empty `NILAS_HISTORY` keeps no history.

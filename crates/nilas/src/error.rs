@@ -60,19 +60,24 @@ impl Error {
         for prefix in ["Error during planning: ", "Execution error: ", "Internal error: ", "Arrow error: "] {
             message = message.replace(prefix, "");
         }
-        Self { kind, message }
+        Self::worded(kind, message)
+    }
+
+    /// A message may quote any part of a statement, and so a URL with its password or signature.
+    fn worded(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: nilas_store::redact_within(&message.to_string()) }
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Invalid, message: message.to_string() }
+        Self::worded(ErrorKind::Invalid, message)
     }
 
     pub(crate) fn denied(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Denied, message: message.to_string() }
+        Self::worded(ErrorKind::Denied, message)
     }
 
     pub(crate) fn unsupported(what: impl Display) -> Self {
-        Self { kind: ErrorKind::Unsupported, message: format!("{what} is not supported") }
+        Self::worded(ErrorKind::Unsupported, format_args!("{what} is not supported"))
     }
 
     pub(crate) fn internal(message: impl Display) -> Self {
@@ -81,7 +86,7 @@ impl Error {
 
     /// Says what was being done, such as which view was being read.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
+        Self::worded(self.kind, format_args!("{place}: {}", self.message))
     }
 
     pub(crate) fn from_panic(payload: Box<dyn Any + Send>) -> Self {

@@ -17,7 +17,7 @@ mod vendor;
 
 pub use aws::AwsSigner;
 pub use error::{Error, ErrorKind, Result};
-pub use location::{is_remote, is_web, local_path, redact, split_store};
+pub use location::{is_remote, is_web, local_path, redact, redact_within, split_store};
 pub use properties::Properties;
 pub use remote::{Contents, Fetched, Object, Version, Wanted};
 pub use runtime::{Task, block_on, spawn, spawn_blocking, wait};

@@ -117,3 +117,20 @@ pub fn redact(path: &str) -> Cow<'_, str> {
     }
     if shown.len() == rest.len() { path.into() } else { format!("{scheme}://{shown}").into() }
 }
+
+/// `text` with each URL in it [redacted](redact). A URL ends at the quote that opened it, or else at a space or a quote.
+pub fn redact_within(mut text: &str) -> String {
+    let (mut shown, is_quote) = (String::new(), |next| matches!(next, '\'' | '"' | '`'));
+    while let Some(colon) = text.find("://") {
+        let scheme = text.as_bytes()[..colon].iter().rev().take_while(|&&byte| is_scheme_byte(byte)).count();
+        let (before, rest) = text.split_at(colon - scheme);
+        let end = match before.chars().next_back().filter(|&last| is_quote(last)) {
+            Some(quote) => rest.find(quote),
+            None => rest.find(|next: char| next.is_whitespace() || is_quote(next)),
+        };
+        let (url, after) = rest.split_at(end.unwrap_or(rest.len()));
+        shown.extend([before, &redact(url)]);
+        text = after;
+    }
+    shown + text
+}

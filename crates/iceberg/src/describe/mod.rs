@@ -117,6 +117,6 @@ fn fill(
 
 impl fmt::Debug for MetadataTable {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_tuple("MetadataTable").field(&self.table.file).field(&self.subject).finish()
+        out.debug_tuple("MetadataTable").field(&nilas_scan::redact(&self.table.file)).field(&self.subject).finish()
     }
 }

@@ -1,6 +1,6 @@
 //! What is shown of paths and settings.
 
-use nilas_store::{AwsSigner, Properties, Storage, Vended, redact};
+use nilas_store::{AwsSigner, Properties, Storage, Vended, redact, redact_within};
 
 #[test]
 fn a_url_is_shown_without_its_secrets() {
@@ -17,6 +17,12 @@ fn a_url_is_shown_without_its_secrets() {
     for plain in ["a?b:c@d", "file:///a?b", "s3://bucket/a@b/?.parquet", "http://[::1]:80/a@b", "http://host:80/a@b"] {
         assert_eq!(redact(plain), plain);
     }
+}
+
+#[test]
+fn each_url_in_a_text_is_shown_without_its_secrets() {
+    let text = "é'http://a/b c?hush' and \"s3://id:hush@b/?\" or http://c?hush, ://? why? 'http://d?hush";
+    assert_eq!(redact_within(text), "é'http://a/b c' and \"s3://b/?\" or http://c ://? why? 'http://d");
 }
 
 #[test]
