@@ -34,11 +34,6 @@ impl OpenTable {
         Ok(earlier)
     }
 
-    /// A text that tells this table apart from any other, and from its other versions.
-    pub fn label(&self) -> &str {
-        &self.path
-    }
-
     /// One of its metadata tables.
     pub fn describe(&self, subject: Subject) -> Result<Arc<dyn TableProvider>> {
         let described = Arc::new(self.with_history()?.describe(subject).map_err(external)?);

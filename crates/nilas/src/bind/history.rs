@@ -3,14 +3,10 @@
 //! Each finds its table as any name in `FROM` does. So it shares that table's one opening for the statement, and
 //! can reach nothing that the plain name could not.
 
-use std::sync::Arc;
-
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion::catalog::TableProvider;
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::config::ConfigOptions;
+use datafusion::logical_expr;
 use datafusion::logical_expr::planner::ContextProvider;
-use datafusion::logical_expr::{self, LogicalPlan};
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, TableFactor, TableVersion,
 };
@@ -18,7 +14,7 @@ use nilas_exec::OpenTable;
 use nilas_iceberg::{Subject, Version};
 
 use super::namespaces::is_own;
-use super::tables::{Found, qualify, scan};
+use super::tables::{Found, scan};
 use super::{Binder, Planned, names};
 use crate::error::{Error, ErrorKind, Result, Translate};
 use crate::settings::UTC;
@@ -34,8 +30,7 @@ impl Binder<'_> {
         let described = self.described(written)?;
         let mut found = self.find_table(described.as_ref().map_or(written, |(base, _)| base))?;
         let subject = described.map(|(_, subject)| subject);
-        // Tables in two schemas may share a name, so a catalog's is labelled as a version is.
-        if subject.is_none() && clause.is_none() && !found.is_of_catalog() {
+        if subject.is_none() && clause.is_none() {
             return Ok(found);
         }
         if let Some(subject) = subject.filter(|subject| clause.is_some() && !subject.is_of_one_snapshot()) {
@@ -49,10 +44,8 @@ impl Binder<'_> {
             Some(subject) => table.describe(subject).translate().map_err(|error| within(error, &found))?,
             None => table.provider(&[]),
         };
-        let suffix = subject.map(|subject| format!("${}", subject.name())).unwrap_or_default();
-        found.name += &suffix;
-        found.planned.plan =
-            scan_as(&found.name, &format!("{}{suffix}", table.label()), provider, self.context.options())?;
+        found.name.extend(subject.map(|subject| format!("${}", subject.name())));
+        found.planned.plan = scan(&found.name, provider, self.context.options())?;
         found.table = subject.is_none().then_some(table);
         Ok(found)
     }
@@ -75,10 +68,8 @@ impl Binder<'_> {
         // Planning reads manifests.
         self.may_wait()?;
         let found = self.find_version(&table_name(name)?, None)?;
-        let table = history_of(&found)?;
-        let label = format!("changes of {} from {from:?} to {to:?}", table.label());
-        let changes = table.changes(from, to).translate().map_err(|error| within(error, &found))?;
-        Ok(Some(Planned { plan: scan_as(CHANGES, &label, changes, self.context.options())?, depth: 0 }))
+        let changes = history_of(&found)?.changes(from, to).translate().map_err(|error| within(error, &found))?;
+        Ok(Some(Planned { plan: scan(CHANGES, changes, self.context.options())?, depth: 0 }))
     }
 
     /// The table and the subject, if `written` ends in one after a `$`, and nothing has that very name.
@@ -172,16 +163,6 @@ impl Binder<'_> {
             }
         }
     }
-}
-
-/// DataFusion takes two scans of one name for the same, so each is made under a `label` that says what it reads.
-pub(super) fn scan_as(
-    name: &str,
-    label: &str,
-    table: Arc<dyn TableProvider>,
-    options: &ConfigOptions,
-) -> Result<LogicalPlan> {
-    qualify(scan(label, table, options)?, name)
 }
 
 fn history_of(found: &Found) -> Result<OpenTable> {

@@ -46,7 +46,7 @@ impl Binder<'_> {
         }
         let table = self.open_path_as(&path, Some(&format))?;
         let found = self.found(function.to_owned(), Vec::new(), table)?;
-        self.add_table(found, alias, false)
+        self.add_table(found, alias)
     }
 
     /// A literal, or a parameter that holds a string.

@@ -1,8 +1,8 @@
 //! Gives scans that read different rows different names.
 //!
 //! DataFusion compares scans by name and columns, never by source, and runs equal subqueries once. It would take
-//! `a.orders` for `b.orders`, and `range(3)` for `range(5)`. So the second source of a name is scanned as `orders#2`,
-//! under an alias that restores the name.
+//! `a.orders` for `b.orders`, one version of a table for another, and `range(3)` for `range(5)`. So the second source
+//! of a name is scanned as `orders#2`, under an alias that restores the name.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -14,7 +14,6 @@ use nilas_exec::{Hidden, OpenTable, TextFormat};
 use nilas_store::Storage;
 
 use super::context::INFORMATION_SCHEMA;
-use super::history::scan_as;
 use super::namespaces::{Listed, is_own};
 use super::scope::placeholder;
 use super::{Binder, Planned, names};
@@ -29,8 +28,6 @@ pub(super) struct Stored {
     name: String,
     alias: Option<TableAlias>,
     hidden: Vec<Hidden>,
-    /// Whether its name may mean other rows too, at another version or in another schema.
-    is_labelled: bool,
 }
 
 /// What a name in `FROM` turned out to be. The plan qualifies its columns by `name`.
@@ -41,12 +38,6 @@ pub(super) struct Found {
     pub(super) table: Option<OpenTable>,
 }
 
-impl Found {
-    pub(super) fn is_of_catalog(&self) -> bool {
-        self.table.is_some() && !self.prefix.is_empty() && self.prefix != [CATALOG, SCHEMA]
-    }
-}
-
 impl Binder<'_> {
     /// Adds the relation that `name` means, and returns its index and depth.
     pub(super) fn named_table(
@@ -55,18 +46,11 @@ impl Binder<'_> {
         version: Option<TableVersion>,
         alias: Option<TableAlias>,
     ) -> Result<(usize, usize)> {
-        let is_versioned = version.is_some();
         let found = self.find_version(name, version)?;
-        let is_labelled = is_versioned || found.is_of_catalog();
-        self.add_table(found, alias, is_labelled)
+        self.add_table(found, alias)
     }
 
-    pub(super) fn add_table(
-        &mut self,
-        found: Found,
-        alias: Option<TableAlias>,
-        is_labelled: bool,
-    ) -> Result<(usize, usize)> {
+    pub(super) fn add_table(&mut self, found: Found, alias: Option<TableAlias>) -> Result<(usize, usize)> {
         let Found { name, prefix, planned, table } = found;
         let index = match &alias {
             Some(alias) => self.add_relation(alias.name.value.clone(), with_alias(planned.plan, alias)?),
@@ -74,7 +58,7 @@ impl Binder<'_> {
         };
         let relation = &mut self.relations[index];
         relation.prefix = if alias.is_some() { Vec::new() } else { prefix };
-        relation.stored = table.map(|table| Stored { table, name, alias, hidden: Vec::new(), is_labelled });
+        relation.stored = table.map(|table| Stored { table, name, alias, hidden: Vec::new() });
         Ok((index, planned.depth))
     }
 
@@ -86,11 +70,7 @@ impl Binder<'_> {
             return Ok(relation.columns.len() + at);
         }
         stored.hidden.push(hidden);
-        let (provider, options) = (stored.table.provider(&stored.hidden), self.context.options());
-        let mut plan = match stored.is_labelled {
-            true => scan_as(&stored.name, stored.table.label(), provider, options)?,
-            false => scan(&stored.name, provider, options)?,
-        };
+        let mut plan = scan(&stored.name, stored.table.provider(&stored.hidden), self.context.options())?;
         if let Some(alias) = &stored.alias {
             plan = with_alias(plan, alias)?;
         }
@@ -134,6 +114,10 @@ impl Binder<'_> {
         {
             return self.own_table(name, entry);
         }
+        // A URL in the wrong quotes may hold a secret, which is no catalog's business.
+        if nilas_store::is_remote(&name.value) {
+            return Err(self.unknown_table(written));
+        }
         match self.find_listed(before, name)? {
             Some(Listed { place, name, table, .. }) => {
                 self.found(name, [vec![place.catalog], place.namespace].concat(), table)
@@ -174,7 +158,6 @@ impl Binder<'_> {
         let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str()));
         let written = parts.collect::<Vec<_>>().join(".");
         if written.contains('/') || written.ends_with(".parquet") || TextFormat::is_named_by(&written) {
-            let written = nilas_store::redact(&written);
             return Error::invalid(format_args!("no table named '{written}'; a path goes in single quotes"));
         }
         names::unknown("table", &written, self.catalog.names().iter().map(String::as_str))

@@ -96,6 +96,8 @@ fn versions_of_one_table_stay_apart_in_one_statement() {
         ),
         ["2|1"],
     );
+    let with = format!("WITH a AS (FROM {first}), b AS (FROM {second})");
+    db.check(&format!("{with} SELECT (SELECT sum(id) FROM a t), (SELECT sum(id) FROM b t)"), ["3|2"]);
     db.check(&format!("SELECT id FROM {first} EXCEPT SELECT id FROM {second}"), [1]);
     db.check(&format!("SELECT id FROM {first} WHERE id = 1 UNION SELECT id FROM {second} WHERE id = 2"), [1, 2]);
     db.check(&format!("SELECT id, key FROM {first} JOIN t before ON id = before.key"), ["2|2"]);
