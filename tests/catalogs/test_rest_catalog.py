@@ -7,12 +7,11 @@ import re
 import ssl
 import threading
 
-import pyarrow as pa
 import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from catalog_support import ORDERS, SELECT_ORDERS, fill
+from catalog_support import ORDERS, SELECT_ORDERS, fill, write
 from pyiceberg.catalog.rest import RestCatalog
 
 import proxy as proxies
@@ -26,9 +25,8 @@ def prod(seaweed):
     catalog = RestCatalog("prod", **properties)
     fill(catalog)
     catalog.create_namespace(("sales", "eu"))
-    # By itself SeaweedFS would put a control character in the location, which nilas refuses.
-    rates = pa.table({"percent": [19]})
-    catalog.create_table("sales.eu.rates", rates.schema, location="s3://data/catalogs/rates").append(rates)
+    # SeaweedFS joins the levels of its namespace with a control character in this table's location.
+    write(catalog, "sales.eu.rates", percent=[19])
     return properties
 
 

@@ -36,7 +36,8 @@ def test_keys_with_a_control_character_or_an_empty_part_are_read(nilas, seaweed,
     put(seaweed, {"nested\x1fname/a b.parquet": ids(7)})
     assert nilas.rows("FROM 's3://data/nested\x1fname/a b.parquet'") == ["7"]
     # SeaweedFS cannot store an empty part.
-    proxy.fault = lambda request: answer("200 OK", ids(8)) if request.target == "/data/a//b.parquet" else None
+    whole = answer("206 Partial Content", ids(8), f"Content-Range: bytes 0-{len(ids(8)) - 1}/{len(ids(8))}\r\n")
+    proxy.fault = lambda request: whole if request.target == "/data/a//b.parquet" else None
     assert nilas.rows("FROM 's3://data/a//b.parquet'") == ["8"]
 
 
@@ -77,6 +78,7 @@ def test_folders_and_globs_give_what_local_ones_do(nilas, tree, path):
         ("s3://data/tree/x/../a.parquet", "are not supported"),
         ("s3://no-bucket/a.parquet", "NoSuchBucket"),
         ("s3://bad bucket/a.parquet", "a bucket's name"),
+        pytest.param(f"s3://data/{'é' * 15_000}", "longer than the limit of 4096 bytes", id="long"),
         ("s3://data/empty.parquet", "does not end as a Parquet file does"),
     ],
 )
@@ -110,9 +112,10 @@ def test_a_session_sees_a_replaced_object(nilas):
     assert [line for line in lines if line in ("111", "222")] == ["111", "222"]
 
 
-def test_a_large_file_is_uploaded_in_parts(nilas, seaweed, proxy, events):
-    nilas.output(f"COPY (SELECT *, number * 3 AS more FROM '{events.url}') TO 's3://data/copied.parquet'")
-    written = pq.read_table(io.BytesIO(seaweed.client().get_object(Bucket="data", Key="copied.parquet")["Body"].read()))
+@pytest.mark.parametrize("key", ["copied.parquet", "sales\x1feu/copied.parquet"])
+def test_a_large_file_is_uploaded_in_parts(nilas, seaweed, proxy, events, key):
+    nilas.output(f"COPY (SELECT *, number * 3 AS more FROM '{events.url}') TO 's3://data/{key}'")
+    written = pq.read_table(io.BytesIO(seaweed.client().get_object(Bucket="data", Key=key)["Body"].read()))
     assert (len(written), written["number"].to_numpy().sum()) == (events.rows, events.total)
     assert sum("partNumber" in request.target for request in proxy.requests) > 1
 

@@ -7,6 +7,7 @@ mod azure;
 mod bucket;
 mod read;
 mod transport;
+mod verbatim;
 mod web;
 mod write;
 
@@ -19,8 +20,9 @@ use http::StatusCode;
 use object_store::path::Path;
 pub use read::{Contents, Fetched, Version, Wanted};
 use transport::Failure;
+use verbatim::Verbatim;
 
-use crate::location::Location;
+use crate::location::{Location, Service};
 use crate::properties::{merge, text};
 use crate::{Error, ErrorKind, Result, Storage, redact};
 
@@ -29,6 +31,9 @@ const REFUSING_CODES: [&str; 3] = ["ExpiredToken", "InvalidToken", "TokenRefresh
 
 /// Credentials may expire again between their renewal and their use, but not often.
 const RENEWALS: usize = 2;
+
+/// Stores allow keys of a quarter of this. `object_store` panics on one that is too long for a request.
+const MAX_URL_BYTES: usize = 4096;
 
 /// The properties that choose a server.
 const SERVERS: [&str; 5] =
@@ -99,16 +104,32 @@ impl Object {
     where
         F: Future<Output = object_store::Result<T>>,
     {
-        let key = self.key()?;
+        let odd = self.odd_key();
+        let key = if odd.is_some() { Path::from(verbatim::STAND_IN) } else { self.key()? };
         self.call(|bucket| {
-            let work = bucket.store.clone().map(|store| call(store, key.clone()));
-            async { Ok(work.ok_or_else(|| "a web server's files can only be read".to_owned())?.await?) }
+            let store = match odd {
+                Some(odd) => Verbatim::new(bucket, odd).store(),
+                None => bucket.store.clone().ok_or_else(|| "a web server's files can only be read".to_owned().into()),
+            };
+            let work = store.map(|store| call(store, key.clone()));
+            async { Ok(work?.await?) }
         })
         .await
     }
 
     fn location(&self) -> Result<Location<'_>, Failure> {
-        Location::of(&self.url).ok_or_else(|| "it is not the URL of a store".to_owned().into())
+        match Location::of(&self.url) {
+            Some(at) if at.service == Service::Web || self.url.len() <= MAX_URL_BYTES => Ok(at),
+            Some(_) => Err(format!("it is longer than the limit of {MAX_URL_BYTES} bytes").into()),
+            None => Err("it is not the URL of a store".to_owned().into()),
+        }
+    }
+
+    /// Its key, if only [`Verbatim`] can reach it. Any HTTP client resolves dots, which would lead to another object.
+    fn odd_key(&self) -> Option<&str> {
+        let Location { service, key, .. } = self.location().ok()?;
+        let has_dots = || key.split('/').any(|part| matches!(part, "." | ".."));
+        (service == Service::S3 && self.key().is_err() && !has_dots()).then_some(key)
     }
 
     fn key(&self) -> Result<Path, Failure> {

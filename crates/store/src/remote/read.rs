@@ -11,7 +11,7 @@ use object_store::{GetOptions, GetRange, ObjectMeta};
 
 use super::transport::Failure;
 use super::{Object, web};
-use crate::location::{Location, Service};
+use crate::location::Service;
 use crate::{Error, ErrorKind, Result};
 
 /// The bytes to read: at least one.
@@ -78,11 +78,9 @@ impl Object {
     }
 
     async fn try_get(&self, wanted: Wanted) -> Result<Fetched, Failure> {
-        let Location { service, key, .. } = self.location()?;
-        // Any HTTP client resolves dots in a path, so they would lead to another object.
-        let is_odd = self.key().is_err() && !key.split('/').any(|part| matches!(part, "." | ".."));
-        if service == Service::Web || service == Service::S3 && is_odd {
-            let get = |wanted| self.call(move |bucket| async move { web::get(&bucket, &self.url, key, wanted).await });
+        let service = self.location()?.service;
+        if service == Service::Web {
+            let get = |wanted| self.call(move |bucket| async move { web::get(&bucket, &self.url, wanted).await });
             return match get(Some(&wanted)).await {
                 Err(failure) if failure.is(StatusCode::RANGE_NOT_SATISFIABLE) => get(None).await,
                 fetched => fetched,

@@ -134,6 +134,13 @@ impl From<object_store::Error> for Failure {
     }
 }
 
+impl From<Failure> for HttpError {
+    /// `object_store` does not retry errors of this kind.
+    fn from(failure: Failure) -> Self {
+        Self::new(HttpErrorKind::Unknown, failure)
+    }
+}
+
 impl Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self.attempts {
@@ -263,9 +270,7 @@ impl fmt::Debug for Transport {
 #[async_trait]
 impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        // `object_store` does not retry errors of this kind.
-        let answer = self.send(&request).await.map_err(|failure| HttpError::new(HttpErrorKind::Unknown, failure))?;
-        Ok(answer.map(Into::into))
+        Ok(self.send(&request).await?.map(Into::into))
     }
 }
 

@@ -5,7 +5,7 @@ use http::StatusCode;
 use object_store::multipart::PartId;
 use object_store::{GetOptions, ObjectStoreExt, PutMode};
 
-use super::Object;
+use super::{Object, Verbatim};
 use crate::location::Service;
 use crate::{Error, ErrorKind, Result};
 
@@ -16,6 +16,7 @@ impl Object {
         let why = match at.service {
             Service::Web => "a web server's files can only be read",
             _ if at.key.is_empty() || at.key.ends_with('/') => "it names a folder",
+            _ if self.odd_key().is_some() => return Ok(()),
             _ => return self.key().map(drop).map_err(|failure| self.error("write", failure)),
         };
         Err(Error::new(ErrorKind::Unsupported, "write", &self.url, why))
@@ -52,7 +53,11 @@ impl Object {
 
     pub(crate) async fn delete(&self) -> Result<()> {
         self.check_writable()?;
-        match self.on_store(|store, key| async move { store.delete(&key).await }).await {
+        let deleted = match self.odd_key() {
+            Some(key) => self.call(|bucket| Verbatim::new(bucket, key).delete()).await,
+            None => self.on_store(|store, key| async move { store.delete(&key).await }).await,
+        };
+        match deleted {
             Err(failure) if !failure.is(StatusCode::NOT_FOUND) => Err(self.error("delete", failure)),
             _ => Ok(()),
         }

@@ -67,6 +67,18 @@ fn a_delete_reports_a_refusal() {
 }
 
 #[test]
+fn a_key_with_a_control_character_or_an_empty_part_is_written_and_deleted() {
+    let ((storage, requests), url) = (scripted(&[(200, ""), (412, ""), (204, "")]), "s3://bucket/a\x1fb//c");
+    assert!(storage.put_if_absent(url, b"x").unwrap());
+    assert!(!storage.put_if_absent(url, b"x").unwrap());
+    storage.delete(url).unwrap();
+    let asked = Vec::from_iter(requests.lock().iter().map(|head| head.split(" http/").next().unwrap().to_owned()));
+    assert_eq!(asked, ["put", "put", "delete"].map(|method| format!("{method} /bucket/a%1fb//c")));
+    assert_eq!(key_ids(&requests), ["own"; 3]);
+    assert!(storage.delete("s3://bucket/a//../c").is_err_and(|error| error.cause().contains("not supported")));
+}
+
+#[test]
 fn a_small_file_that_is_dropped_makes_no_request() {
     let (storage, requests) = scripted(&[(200, "")]);
     storage.create("s3://bucket/dropped").unwrap().write_all(b"x").unwrap();
