@@ -49,13 +49,21 @@ pub(crate) fn between(table: &State, from: &Point, to: &Point, context: &Context
 impl ChangedRows {
     /// Whether manifests prove that there are no rows. It reads them until it finds a file that may have some.
     pub fn is_empty(&self, context: &Arc<Context>) -> Result<bool> {
-        for group in self.plan(&Arc::new(Condition::And(Vec::new())), context)? {
-            if !group.files()?.is_empty() {
+        if !context.on(Switch::ChangePruning) {
+            return Ok(false);
+        }
+        let plan = |table| plan_of(table, &Arc::new(Condition::And(Vec::new())), context);
+        for [here, there] in &self.steps {
+            if Pair::new(plan(here)?, plan(there)?).has_files()? {
                 return Ok(false);
             }
         }
         Ok(true)
     }
+}
+
+fn plan_of(table: &Arc<State>, condition: &Arc<Condition>, context: &Arc<Context>) -> Result<Arc<Plan>> {
+    Ok(Plan::new(table.clone(), table.manifest_list(context)?, condition.clone(), context.clone()))
 }
 
 impl Table for ChangedRows {
@@ -86,13 +94,11 @@ impl Table for ChangedRows {
 
     fn plan(&self, condition: &Arc<Condition>, context: &Arc<Context>) -> Result<Vec<Box<dyn FileGroup>>> {
         context.count(Counter::CompactionsSkipped, self.compactions_skipped);
-        let plan = |table: &Arc<State>| {
-            table.manifest_list(context).map(|list| Plan::new(table.clone(), list, condition.clone(), context.clone()))
-        };
+        let plan = |table| plan_of(table, condition, context);
         let mut groups = Vec::new();
         for [here, there] in &self.steps {
             groups.extend(match context.on(Switch::ChangePruning) {
-                true => Pair::groups(plan(here)?, plan(there)?),
+                true => Pair::new(plan(here)?, plan(there)?).groups().into_iter().map(|it| Box::new(it) as _).collect(),
                 // Each side is then a whole snapshot, and all the rows that they share cancel.
                 false => plan::groups(plan(here)?),
             });

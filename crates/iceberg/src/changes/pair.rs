@@ -26,7 +26,7 @@ pub(super) struct Pair {
 }
 
 /// The files of one data manifest of `here`.
-struct Group {
+pub(super) struct Group {
     pair: Arc<Pair>,
     listing: usize,
     is_shared: bool,
@@ -42,21 +42,37 @@ struct Entry {
 }
 
 impl Pair {
+    pub(super) fn new(here: Arc<Plan>, there: Arc<Plan>) -> Arc<Self> {
+        Arc::new(Self { here, there, twins: OnceLock::new(), new_deletes: OnceLock::new() })
+    }
+
     /// One group for each data manifest of `here` that may list such a file.
-    pub(super) fn groups(here: Arc<Plan>, there: Arc<Plan>) -> Vec<Box<dyn FileGroup>> {
-        let own = unshared(&here.list, &there.list, false);
-        let deletes = unshared(&there.list, &here.list, true);
-        let pair = Arc::new(Self { here, there, twins: OnceLock::new(), new_deletes: OnceLock::new() });
-        let mut groups = Vec::<Box<dyn FileGroup>>::new();
-        for listing in pair.here.data_manifests() {
-            let (data, is_shared) = (&pair.here.list.manifests[listing], own.binary_search(&listing).is_err());
-            if is_shared && deletes.iter().all(|&deletes| pair.are_apart(data, &pair.there.list.manifests[deletes])) {
-                pair.here.context.count(Counter::ManifestsUnchanged, 1);
+    pub(super) fn groups(self: &Arc<Self>) -> Vec<Group> {
+        let (here, there) = (&self.here.list, &self.there.list);
+        let (own, deletes) = (unshared(here, there, false), unshared(there, here, true));
+        let mut groups = Vec::new();
+        for listing in self.here.data_manifests() {
+            let (data, is_shared) = (&here.manifests[listing], own.binary_search(&listing).is_err());
+            if is_shared && deletes.iter().all(|&deletes| self.are_apart(data, &there.manifests[deletes])) {
+                self.here.context.count(Counter::ManifestsUnchanged, 1);
             } else {
-                groups.push(Box::new(Group { pair: pair.clone(), listing, is_shared }));
+                groups.push(Group { pair: self.clone(), listing, is_shared });
             }
         }
         groups
+    }
+
+    /// Whether there is any such file. A store is asked for several manifests at once.
+    pub(super) fn has_files(self: &Arc<Self>) -> Result<bool> {
+        let groups = self.groups();
+        let mut series = self.here.series(groups.iter().map(|group| self.here.unread(group.listing)));
+        for group in groups {
+            let _asked = series.next(&self.here.context);
+            if !Box::new(group).files()?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether their summaries prove that two manifests have no partition in common.
@@ -104,6 +120,10 @@ impl FileGroup for Group {
             }
         }
         Ok(tasks)
+    }
+
+    fn bytes(&self) -> u64 {
+        self.pair.here.list.manifests[self.listing].length.unwrap_or(0)
     }
 }
 
