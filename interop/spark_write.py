@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -81,11 +82,30 @@ def text(value: object) -> str | None:
     raise ValueError(f"{value!r} does not compare as text")
 
 
-def record_answers(spark: Any, table: Table, folder: Path) -> None:
-    """Writes `answers.json`, one query a line."""
+def change_queries(spark: Any) -> dict[str, str]:
+    """For a table of orders: the changes of each commit and of all together, each with Spark's way to find them."""
+    if "cents" not in spark.table("t").columns:
+        return {}
+    log = spark.sql(f"SELECT snapshot_id FROM lake.{spark.catalog.currentDatabase()}.t.history").collect()
+    ids = [snapshot for (snapshot,) in log]
+    totals = "SELECT _change_type, count(*), count(status), sum(id), sum(cents) FROM {} GROUP BY 1"
+
+    def only(kind: str, one: int, other: int) -> str:
+        rows = f"SELECT * FROM t VERSION AS OF {one} EXCEPT ALL SELECT * FROM t VERSION AS OF {other}"
+        return f"SELECT *, '{kind}' AS _change_type FROM ({rows})"
+
+    queries = {}
+    for start, end in [*pairwise(ids), (ids[0], ids[-1])]:
+        in_spark = f"({only('DELETE', start, end)} UNION ALL {only('INSERT', end, start)})"
+        queries[totals.format(f"table_changes('t', {start}, {end})")] = totals.format(in_spark)
+    return queries
+
+
+def record_answers(spark: Any, table: Table, folder: Path, translated: dict[str, str] | None = None) -> None:
+    """Writes `answers.json`, one query a line. `translated` has further queries, each with its form in Spark."""
     answers = []
-    for sql in table.queries:
-        rows = [[text(value) for value in row] for row in spark.sql(sql).collect()]
+    for sql, in_spark in ({sql: sql for sql in table.queries} | (translated or {})).items():
+        rows = [[text(value) for value in row] for row in spark.sql(in_spark).collect()]
         answers.append(json.dumps({"sql": sql, "rows": rows}, ensure_ascii=False))
     (folder / "answers.json").write_text("[\n" + ",\n".join(answers) + "\n]\n", encoding="utf-8")
 
@@ -119,7 +139,7 @@ def write_all(jar: Path, warehouse: Path, only: str) -> None:
         for table in ALL:
             if only in table.name:
                 folder = write(spark, table, warehouse)
-                record_answers(spark, table, folder)
+                record_answers(spark, table, folder, change_queries(spark))
                 record_rows(spark, folder)
 
 
