@@ -3,6 +3,8 @@
 mod arithmetic;
 mod calendar;
 mod expressions;
+mod filters;
+mod frames;
 mod opaque;
 mod simplify;
 mod subqueries;
@@ -23,11 +25,19 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 
     let mut analyzer = Analyzer::new().rules;
     analyzer.insert(0, Arc::new(subqueries::RepairSubqueries));
+    analyzer.insert(0, Arc::new(frames::RepairFrames));
     analyzer.push(Arc::new(expressions::RepairExpressions));
 
     let mut optimizer = Optimizer::new().rules;
-    for rule in optimizer.iter_mut().filter(|rule| rule.name() == "simplify_expressions") {
-        *rule = Arc::new(simplify::GuardedSimplifier(rule.clone()));
+    for rule in &mut optimizer {
+        match rule.name() {
+            "simplify_expressions" => *rule = Arc::new(simplify::GuardedSimplifier(rule.clone())),
+            "push_down_filter" => *rule = Arc::new(filters::GuardedPushdown(rule.clone())),
+            "extract_leaf_expressions" | "push_down_leaf_projections" => {
+                *rule = Arc::new(crate::unread_fields::IfFieldsAreUnreadable(rule.clone()));
+            }
+            _ => {}
+        }
     }
     builder.with_analyzer_rules(analyzer).with_optimizer_rules(optimizer)
 }

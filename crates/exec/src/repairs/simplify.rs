@@ -45,7 +45,7 @@ impl OptimizerRule for GuardedSimplifier {
             return self.0.rewrite(node, config);
         }
         let schema = input_schema(&node)?;
-        let guarded = node.map_expressions(|expr| expr.transform_up(|parent| guard_operands(parent, &schema)))?;
+        let guarded = rewrite_expressions(node, |parent| guard_operands(parent, &schema))?;
         let simplified = self.0.rewrite(guarded.data, config)?;
         let bare = rewrite_expressions(simplified.data, |expr| Ok(unguard(expr, &schema)))?;
         Ok(Transformed::new_transformed(bare.data, simplified.transformed || bare.transformed))

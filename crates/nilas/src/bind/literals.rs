@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::expr::Aliases;
-use super::types::cast_to;
+use super::types::{cast_to, unify_layouts};
 use super::{Binder, times};
 use crate::error::{Error, Result};
 
@@ -110,6 +110,7 @@ impl Binder<'_> {
             });
             let mut typed: Vec<_> = typed.collect();
             times::unify(&mut typed, compared);
+            unify_layouts(&mut typed, compared);
             if typed.iter().any(|(_, of)| of.is_decimal()) {
                 typed.iter_mut().filter(|(_, of)| of.is_string()).try_for_each(|(text, _)| as_number(text))?;
             }

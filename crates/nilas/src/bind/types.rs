@@ -45,6 +45,22 @@ pub(super) fn cast_to(expr: &mut Expr, data_type: ast::DataType) {
     *expr = Expr::Cast { kind: CastKind::Cast, expr: inner, data_type, array: false, format: None };
 }
 
+/// Casts times of several units to one type, and binaries of several layouts too: DataFusion finds none for them.
+pub(super) fn unify_layouts(operands: &mut [(&mut Expr, DataType)], compared: bool) {
+    let common = |of: &DataType| match of {
+        DataType::Time32(_) | DataType::Time64(_) => Some(ast::DataType::Time(None, TimezoneInfo::None)),
+        // A comparison does find one, and a column without a cast can prune.
+        DataType::Binary | DataType::BinaryView | DataType::FixedSizeBinary(_) if !compared => {
+            Some(ast::DataType::Bytea)
+        }
+        _ => None,
+    };
+    let mut affected: Vec<_> = operands.iter_mut().filter(|(_, of)| common(of).is_some()).collect();
+    if affected.iter().any(|(_, of)| *of != affected[0].1) {
+        affected.iter_mut().for_each(|(operand, of)| common(of).into_iter().for_each(|to| cast_to(operand, to)));
+    }
+}
+
 /// Gives a plain `TIMESTAMP` microseconds, as Iceberg's has: nanoseconds end in 2262.
 #[derive(Debug)]
 pub(super) struct Timestamps {

@@ -13,6 +13,7 @@ mod parameters;
 mod paths;
 mod pruning;
 mod refusals;
+mod repairs;
 mod resources;
 mod subqueries;
 mod text_files;
