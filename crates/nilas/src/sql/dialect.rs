@@ -1,16 +1,18 @@
-//! Our dialect: sqlparser's generic one, with five changes.
+//! Our dialect: sqlparser's generic one, with a few changes.
 //!
 //! `/*! ... */` is a comment, not code. `1_000` is a number, not `1` with the alias `_000`. `IS DISTINCT FROM`
-//! ends at an `AND` or `OR`. And parsing has a budget: when a form such as `CAST(` fails, the parser reads it again as
-//! a call, which doubles at each level. A statement with `AS OF` has [time travel](super::travel).
+//! ends at an `AND` or `OR`, and arithmetic comes before `||`. And parsing has a budget: when a form such as `CAST(`
+//! fails, the parser reads it again as a call, which doubles at each level. A statement with `AS OF` has
+//! [time travel](super::travel).
 
 use std::any::TypeId;
 use std::cell::Cell;
 
 use datafusion::sql::sqlparser::ast::Expr;
-use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword::{DISTINCT, FROM, IS, NOT};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
 
 /// The operands that the parser may start for each token, and for any statement. Most need less than one for each.
 const ATTEMPTS_PER_TOKEN: usize = 8;
@@ -65,6 +67,10 @@ impl Dialect for Nilas {
 
     fn supports_table_versioning(&self) -> bool {
         self.has_time_travel
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        (parser.peek_token_ref().token == Token::StringConcat).then(|| Ok(self.prec_value(Precedence::PlusMinus) - 1))
     }
 
     fn parse_prefix(&self, _parser: &mut Parser) -> Option<Result<Expr, ParserError>> {

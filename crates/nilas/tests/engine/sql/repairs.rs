@@ -50,3 +50,8 @@ fn an_aggregate_keeps_its_name_with_two_lists_in_it() {
     let sql = Sql::new(A_AND_B);
     sql.rows("SELECT DISTINCT count(id) FILTER (WHERE id IN (1, 2, 5, 6)), max(id IN (3, 7, 8, 9)) FROM a", "2|true");
 }
+
+#[test]
+fn arithmetic_comes_before_concatenation() {
+    Sql::new("").rows("SELECT 'w' || 7 % 4 || 1 + 1, 'a' || 'b' = 'ab'", "w32|true");
+}
