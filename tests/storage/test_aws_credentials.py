@@ -131,6 +131,14 @@ def test_anonymous_requests_are_unsigned_although_there_are_keys(keyless, seawee
     assert not any("authorization" in request.headers for request in proxy.requests)
 
 
+def test_a_redirect_takes_no_token_to_another_server(nilas, proxy):
+    asked = []
+    with serving(lambda request: asked.append(request) or (404, b"", {})) as other:
+        proxy.fault = lambda _: answer("307 Temporary Redirect", headers=f"Location: {other}/x\r\n")
+        assert "307 Temporary Redirect" in nilas.error(SQL)
+    assert not asked
+
+
 def test_a_bucket_is_followed_to_its_region(nilas, keyless, proxy):
     moved = answer("301 Moved Permanently", headers="x-amz-bucket-region: eu-north-1\r\n")
     proxy.fault = lambda request: None if "/eu-north-1/" in request.headers["authorization"] else moved

@@ -74,7 +74,16 @@ const EXAMPLES: &str = "Examples:
 impl Arguments {
     /// Reads the process's arguments, or exits.
     pub(crate) fn read() -> Self {
-        let arguments = Self::parse();
+        let arguments = Self::try_parse().unwrap_or_else(|error| {
+            // clap quotes a stray argument, which may be a URL with a password.
+            let message = error.to_string();
+            let redacted = nilas_store::redact_within(&message);
+            if error.use_stderr() && redacted != message {
+                eprint!("{redacted}");
+                std::process::exit(error.exit_code());
+            }
+            error.exit()
+        });
         if let Err(fault) = arguments.subcommand.as_ref().map_or(&arguments.setup, Subcommand::setup).check() {
             Self::command().error(ErrorKind::ValueValidation, fault).exit();
         }

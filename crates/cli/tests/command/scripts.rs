@@ -143,3 +143,10 @@ fn a_bad_property_is_bad_usage_and_is_not_repeated() {
         assert!(outcome.err.contains("expected") && !outcome.err.contains("hush"), "{outcome:?}");
     }
 }
+
+#[test]
+fn a_stray_url_is_quoted_without_its_password() {
+    let outcome = nilas(&["-c", "SELECT 1", "https://user:hush@127.0.0.1/t.parquet"], b"");
+    assert_eq!(outcome.code, Some(2));
+    assert!(outcome.err.contains("127.0.0.1/t.parquet") && !outcome.err.contains("hush"), "{}", outcome.err);
+}

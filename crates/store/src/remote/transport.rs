@@ -152,8 +152,9 @@ impl Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// What sets pools of connections apart: the process, the timeout, the proxy, and whether they speak TLS.
-type PoolKey = (u32, Duration, Option<String>, bool);
+/// What sets pools of connections apart: the process, the timeout, the proxy, whether they speak TLS, and whether they
+/// follow redirects.
+type PoolKey = (u32, Duration, Option<String>, bool, bool);
 
 #[derive(Default)]
 pub(crate) struct Clients(Mutex<HashMap<PoolKey, reqwest::Client>>);
@@ -173,8 +174,11 @@ impl Transport {
         let connect = seconds(properties, &format!("{prefix}.connect-timeout"))?.unwrap_or(CONNECT_TIMEOUT);
         let silence = seconds(properties, &format!("{prefix}.request-timeout"))?.unwrap_or(SILENCE_TIMEOUT);
         let proxy = text(properties, &[&format!("{prefix}.proxy-uri")]);
-        let (mut clients, key) = (clients.0.lock(), (std::process::id(), connect, proxy.map(str::to_owned), tls));
-        let client = clients.get(&key).cloned().map_or_else(|| client(connect, proxy, tls), Ok)?;
+        // On a redirect to another host only `Authorization` is dropped, and a store's tokens are in other headers too.
+        let follows = prefix == "http";
+        let (mut clients, key) =
+            (clients.0.lock(), (std::process::id(), connect, proxy.map(str::to_owned), tls, follows));
+        let client = clients.get(&key).cloned().map_or_else(|| client(connect, proxy, tls, follows), Ok)?;
         clients.insert(key, client.clone());
         Ok(Self { client, silence, permits: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)) })
     }
@@ -238,10 +242,13 @@ impl Transport {
     }
 }
 
-fn client(connect: Duration, proxy: Option<&str>, tls: bool) -> Result<reqwest::Client, String> {
+fn client(connect: Duration, proxy: Option<&str>, tls: bool, follows: bool) -> Result<reqwest::Client, String> {
     // HTTP/2 would put all requests on one connection, which stores throttle. Ranges are of the bytes as stored.
     let mut builder = reqwest::Client::builder().http1_only().no_gzip().referer(false).connect_timeout(connect);
     builder = builder.tls_built_in_root_certs(tls || proxy.is_some());
+    if !follows {
+        builder = builder.redirect(reqwest::redirect::Policy::none());
+    }
     if let Some(proxy) = proxy {
         builder = builder.proxy(reqwest::Proxy::all(proxy).map_err(|_| "the proxy's URI is not valid")?);
     }
