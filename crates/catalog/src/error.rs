@@ -53,6 +53,11 @@ impl Error {
         Self::new(self.kind, format!("{place}: {}", self.message))
     }
 
+    /// Adds that the change that failed may have been made all the same.
+    pub(crate) fn in_doubt(self) -> Self {
+        Self::unavailable(format!("{}; it is unknown whether the change was made", self.message))
+    }
+
     pub(crate) fn in_catalog(self, name: &str) -> Self {
         self.at(format_args!("catalog '{name}'"))
     }

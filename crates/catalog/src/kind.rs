@@ -7,7 +7,7 @@ use nilas_store::Storage;
 use crate::config::property;
 use crate::rest::RestCatalog;
 use crate::sql::SqlCatalog;
-use crate::{Catalog, Error, LoadedTable, Properties, Result};
+use crate::{Catalog, Commit, Error, LoadedTable, NewTable, Outcome, Properties, Result, StagedTable};
 
 /// The catalog that `properties` describe. Its tables reach their files through `storage` with those properties added.
 ///
@@ -66,5 +66,30 @@ impl Catalog for Named {
 
     fn load(&self, namespace: &[String], name: &str) -> Result<Option<LoadedTable>> {
         self.call(|catalog| catalog.load(namespace, name))
+    }
+
+    fn create_namespace(&self, namespace: &[String], properties: &Properties) -> Result<bool> {
+        self.call(|catalog| catalog.create_namespace(namespace, properties))
+    }
+
+    fn drop_namespace(&self, namespace: &[String]) -> Result<bool> {
+        self.call(|catalog| catalog.drop_namespace(namespace))
+    }
+
+    fn drop_table(&self, namespace: &[String], name: &str) -> Result<bool> {
+        self.call(|catalog| catalog.drop_table(namespace, name))
+    }
+
+    fn stage(&self, namespace: &[String], name: &str, table: NewTable) -> Result<StagedTable> {
+        self.call(|catalog| catalog.stage(namespace, name, table))
+    }
+
+    fn commit(&self, namespace: &[String], name: &str, commit: Commit) -> Outcome {
+        match self.catalog.commit(namespace, name, commit) {
+            Outcome::Unknown(error) => Outcome::Unknown(error.in_doubt().in_catalog(&self.name)),
+            Outcome::Conflict(error) => Outcome::Conflict(error.in_catalog(&self.name)),
+            Outcome::Refused(error) => Outcome::Refused(error.in_catalog(&self.name)),
+            committed => committed,
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! server or a file until a call needs it, no answer about a table is cached, and no error or `Debug` output holds a
 //! secret.
 
+mod commit;
 mod config;
 mod error;
 mod kind;
@@ -12,6 +13,7 @@ mod sql;
 
 use std::fmt::Debug;
 
+pub use commit::{Commit, NewTable, Outcome, StagedTable};
 pub use config::{Configuration, configured, default_name};
 pub use error::{Error, ErrorKind, Result};
 pub use kind::connect;
@@ -33,6 +35,21 @@ pub trait Catalog: Debug + Send + Sync {
 
     /// The table as it stands now, or `None` if there is no such table or namespace.
     fn load(&self, namespace: &[String], name: &str) -> Result<Option<LoadedTable>>;
+
+    /// Makes a namespace, and says whether it did: false means that there is one already.
+    fn create_namespace(&self, namespace: &[String], properties: &Properties) -> Result<bool>;
+
+    /// Removes a namespace, and says whether there was one. One that is not empty is refused.
+    fn drop_namespace(&self, namespace: &[String]) -> Result<bool>;
+
+    /// Removes a table, and says whether there was one. Its files stay, except in S3 Tables, which owns them.
+    fn drop_table(&self, namespace: &[String], name: &str) -> Result<bool>;
+
+    /// Finds the place for a new table's files. A name that is taken is refused.
+    fn stage(&self, namespace: &[String], name: &str, table: NewTable) -> Result<StagedTable>;
+
+    /// Creates or changes a table, atomically.
+    fn commit(&self, namespace: &[String], name: &str, commit: Commit) -> Outcome;
 }
 
 /// One version of a table.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! mod      the calls of a catalog, and paging
+//! write    changes, and what became of them
 //! vendor   a table's storage credentials, and their renewal
 //! session  the server's configuration; names as paths; authorised calls
 //! auth     tokens, and their renewal
@@ -14,6 +15,7 @@ mod http;
 mod secrets;
 mod session;
 mod vendor;
+mod write;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -28,8 +30,8 @@ use serde_json::Value;
 use self::http::MAX_RESPONSE_BYTES;
 use self::session::{Call, Endpoint, Session};
 use self::vendor::TableResponse;
-use crate::config::{number, property};
-use crate::{Catalog, Error, LoadedTable, Properties, Result, children};
+use crate::config::number;
+use crate::{Catalog, Commit, Error, LoadedTable, NewTable, Outcome, Properties, Result, StagedTable, children};
 
 /// Ends a listing whose server hands out new page tokens for ever. At the usual 100 names a page it is 10 million.
 const MAX_PAGES: usize = 100_000;
@@ -93,7 +95,7 @@ impl Catalog for RestCatalog {
         let mut call = session.call(Endpoint::LIST_NAMESPACES, &[], None)?;
         if !parent.is_empty() {
             // These services have one level of namespaces, and fail a request for a second.
-            if matches!(property(&session.properties, "rest.signing-name"), Some("glue" | "s3tables")) {
+            if session.is_aws() {
                 return Ok(Vec::new());
             }
             call = call.query("parent", &session.join(parent)?);
@@ -130,6 +132,26 @@ impl Catalog for RestCatalog {
         let table: TableResponse = session.parse(&response)?;
         let in_table = |error: Error| error.at(format_args!("table '{}.{name}'", namespace.join(".")));
         table.into_table(&session, namespace, name).map(Some).map_err(in_table)
+    }
+
+    fn create_namespace(&self, namespace: &[String], properties: &Properties) -> Result<bool> {
+        write::create_namespace(&*self.session()?, namespace, properties)
+    }
+
+    fn drop_namespace(&self, namespace: &[String]) -> Result<bool> {
+        write::drop_namespace(&*self.session()?, namespace)
+    }
+
+    fn drop_table(&self, namespace: &[String], name: &str) -> Result<bool> {
+        write::drop_table(&*self.session()?, namespace, name)
+    }
+
+    fn stage(&self, namespace: &[String], name: &str, table: NewTable) -> Result<StagedTable> {
+        write::stage(&self.session()?, namespace, name, table)
+    }
+
+    fn commit(&self, namespace: &[String], name: &str, commit: Commit) -> Outcome {
+        self.session().map_or_else(Outcome::Refused, |session| write::commit(&session, namespace, name, commit))
     }
 }
 

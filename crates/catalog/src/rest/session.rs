@@ -2,10 +2,11 @@
 //!
 //! A name is percent-encoded whole, so it stays one part of a path whatever it holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use nilas_store::{AwsSigner, Storage};
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -23,6 +24,7 @@ use crate::{Error, Properties, Result};
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// A method and a path below `/v1/{prefix}/`, as the specification writes them.
+#[derive(PartialEq)]
 pub(super) struct Endpoint(Method, &'static str);
 
 impl Endpoint {
@@ -30,6 +32,11 @@ impl Endpoint {
     pub(super) const LIST_TABLES: Self = Self(Method::GET, "namespaces/{namespace}/tables");
     pub(super) const LOAD_TABLE: Self = Self(Method::GET, "namespaces/{namespace}/tables/{table}");
     pub(super) const LOAD_CREDENTIALS: Self = Self(Method::GET, "namespaces/{namespace}/tables/{table}/credentials");
+    pub(super) const CREATE_NAMESPACE: Self = Self(Method::POST, "namespaces");
+    pub(super) const DROP_NAMESPACE: Self = Self(Method::DELETE, "namespaces/{namespace}");
+    pub(super) const CREATE_TABLE: Self = Self(Method::POST, "namespaces/{namespace}/tables");
+    pub(super) const COMMIT: Self = Self(Method::POST, "namespaces/{namespace}/tables/{table}");
+    pub(super) const DROP_TABLE: Self = Self(Method::DELETE, "namespaces/{namespace}/tables/{table}");
 
     fn name(&self) -> String {
         format!("{} /v1/{{prefix}}/{}", self.0, self.1)
@@ -43,10 +50,14 @@ pub(super) struct Call {
     url: Url,
     body: Option<String>,
     /// A table's own token, which is tried before the catalog's.
-    pub(super) token: Option<HeaderValue>,
+    token: Option<HeaderValue>,
 }
 
 impl Call {
+    pub(super) fn body(self, body: &serde_json::Value) -> Self {
+        Self { body: Some(body.to_string()), ..self }
+    }
+
     pub(super) fn query(mut self, key: &str, value: &str) -> Self {
         let before = self.url.query().map_or_else(String::new, |query| format!("{query}&"));
         self.url.set_query(Some(&format!("{before}{key}={}", encode(value))));
@@ -74,6 +85,8 @@ pub(super) struct Session {
     headers: HeaderMap,
     auth: Auth,
     signer: Option<Arc<AwsSigner>>,
+    /// The token that came with the latest load of each table that has one, by namespace and name.
+    table_tokens: Mutex<HashMap<(Vec<String>, String), HeaderValue>>,
 }
 
 impl Session {
@@ -84,7 +97,8 @@ impl Session {
         http.secrets.add_properties(given);
         let (auth, signer) = (Auth::new(given, &uri, &headers, &http)?, signer(given, signing)?);
         let (properties, storage) = (given.clone(), storage.clone());
-        let mut session = Self { properties, storage, http, uri, endpoints: BTreeSet::new(), headers, auth, signer };
+        let (endpoints, table_tokens) = (BTreeSet::new(), Mutex::default());
+        let mut session = Self { properties, storage, http, uri, endpoints, headers, auth, signer, table_tokens };
 
         let mut call = Call { method: Method::GET, url: below(&session.uri, "v1/config"), body: None, token: None };
         if let Some(warehouse) = property(given, "warehouse") {
@@ -140,12 +154,36 @@ impl Session {
         parts.extend(prefix.split('/').filter(|part| !part.is_empty()).map(str::to_owned));
         for part in endpoint.1.split('/') {
             parts.push(match part {
-                "{namespace}" => path_part(&self.join(namespace)?)?,
+                "{namespace}" => self.namespace_part(namespace)?,
                 "{table}" => path_part(table.unwrap_or_default())?,
                 part => part.to_owned(),
             });
         }
-        Ok(Call { method: endpoint.0, url: below(&self.uri, &parts.join("/")), body: None, token: None })
+        // A table is loaded with the catalog's credentials, which is how it gets a new token.
+        let key = table.filter(|_| endpoint != Endpoint::LOAD_TABLE).map(|name| (namespace.to_vec(), name.to_owned()));
+        let token = key.and_then(|key| self.table_tokens.lock().get(&key).cloned());
+        Ok(Call { method: endpoint.0, url: below(&self.uri, &parts.join("/")), body: None, token })
+    }
+
+    pub(super) fn set_table_token(&self, namespace: &[String], name: &str, token: Option<HeaderValue>) {
+        let (mut tokens, key) = (self.table_tokens.lock(), (namespace.to_vec(), name.to_owned()));
+        match token {
+            Some(token) => tokens.insert(key, token),
+            None => tokens.remove(&key),
+        };
+    }
+
+    pub(super) fn signing_name(&self) -> Option<&str> {
+        property(&self.properties, "rest.signing-name")
+    }
+
+    /// Whether this is Glue or S3 Tables, which have only a part of the protocol and do not say so.
+    pub(super) fn is_aws(&self) -> bool {
+        matches!(self.signing_name(), Some("glue" | "s3tables"))
+    }
+
+    pub(super) fn namespace_part(&self, namespace: &[String]) -> Result<String> {
+        path_part(&self.join(namespace)?)
     }
 
     /// A namespace's levels, with the server's separator between them.

@@ -7,7 +7,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use nilas_store::{Vended, Vendor};
+use nilas_store::{Storage, Vended, Vendor};
 use parking_lot::Mutex;
 use reqwest::header::HeaderValue;
 use serde::Deserialize;
@@ -18,7 +18,7 @@ use super::LooseProperties;
 use super::auth::bearer;
 use super::session::{Endpoint, Session};
 use crate::config::property;
-use crate::{Error, ErrorKind, LoadedTable, Properties, Result};
+use crate::{Error, ErrorKind, LoadedTable, Properties, Result, StagedTable};
 
 /// How the properties begin that make up a credential, and so are replaced together.
 const CREDENTIAL_PROPERTIES: [&str; 6] = [
@@ -72,17 +72,35 @@ impl TableResponse {
             ));
         }
         let metadata = self.metadata.take().map(|json| Box::<str>::from(json).into_string());
-        let access = self.access(session)?;
-        if property(&access.settings, "scan-planning-mode").is_some_and(|mode| mode.eq_ignore_ascii_case("server")) {
+        Ok(LoadedTable { metadata_location, metadata, storage: self.storage(session, namespace, name)? })
+    }
+
+    pub(super) fn into_staged(
+        mut self,
+        session: &Arc<Session>,
+        namespace: &[String],
+        name: &str,
+    ) -> Result<StagedTable> {
+        let metadata = self.metadata.take().map(|json| Box::<str>::from(json).into_string());
+        let parsed: Option<serde_json::Value> = metadata.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        let location = parsed.and_then(|table| table["location"].as_str().map(str::to_owned));
+        let location = location.ok_or_else(|| Error::unavailable("the server gave the new table no location"))?;
+        let base = self.metadata_location.take();
+        Ok(StagedTable { location, metadata, base, storage: self.storage(session, namespace, name)? })
+    }
+
+    fn storage(self, session: &Arc<Session>, namespace: &[String], name: &str) -> Result<Storage> {
+        let Access { settings, credentials, token } = self.access(session)?;
+        if property(&settings, "scan-planning-mode").is_some_and(|mode| mode.eq_ignore_ascii_case("server")) {
             return Err(Error::unsupported("the server insists on planning its scans, which nilas does not ask for"));
         }
-        let mut storage = session.storage.with_properties(&access.settings);
-        if !access.credentials.is_empty() {
-            let (session, namespace, name) = (session.clone(), namespace.to_vec(), name.to_owned());
-            storage =
-                storage.with_vendor(Arc::new(TableVendor { session, namespace, name, access: Mutex::new(access) }));
+        session.set_table_token(namespace, name, token);
+        let storage = session.storage.with_properties(&settings);
+        if credentials.is_empty() {
+            return Ok(storage);
         }
-        Ok(LoadedTable { metadata_location, metadata, storage })
+        let (session, namespace, name) = (session.clone(), namespace.to_vec(), name.to_owned());
+        Ok(storage.with_vendor(Arc::new(TableVendor { session, namespace, name, latest: Mutex::new(credentials) })))
     }
 
     fn access(self, session: &Session) -> Result<Access> {
@@ -110,13 +128,12 @@ struct TableVendor {
     session: Arc<Session>,
     namespace: Vec<String>,
     name: String,
-    access: Mutex<Access>,
+    latest: Mutex<Vec<Vended>>,
 }
 
 impl TableVendor {
-    fn ask(&self, endpoint: Endpoint, token: Option<HeaderValue>) -> Result<Access> {
-        let mut call = self.session.call(endpoint, &self.namespace, Some(&self.name))?;
-        call.token = token;
+    fn ask(&self, endpoint: Endpoint) -> Result<Access> {
+        let call = self.session.call(endpoint, &self.namespace, Some(&self.name))?;
         let response: Option<TableResponse> = self.session.fetch(&call)?;
         let access =
             response.ok_or_else(|| Error::new(ErrorKind::NotFound, "the table is gone"))?.access(&self.session)?;
@@ -126,27 +143,29 @@ impl TableVendor {
         Ok(access)
     }
 
-    fn renew(&self, token: Option<HeaderValue>) -> Result<Access> {
+    fn renew(&self) -> Result<Vec<Vended>> {
         if self.session.advertises(&Endpoint::LOAD_CREDENTIALS) {
-            match self.ask(Endpoint::LOAD_CREDENTIALS, token.clone()) {
-                Ok(access) => return Ok(Access { token, ..access }),
+            match self.ask(Endpoint::LOAD_CREDENTIALS) {
+                Ok(access) => return Ok(access.credentials),
                 Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
                 Err(_) => {}
             }
         }
-        self.ask(Endpoint::LOAD_TABLE, None)
+        let access = self.ask(Endpoint::LOAD_TABLE)?;
+        self.session.set_table_token(&self.namespace, &self.name, access.token);
+        Ok(access.credentials)
     }
 }
 
 impl Vendor for TableVendor {
     fn credentials(&self, refresh: bool) -> Result<Vec<Vended>, String> {
-        let mut access = self.access.lock();
+        let mut latest = self.latest.lock();
         if refresh {
-            *access = self.renew(access.token.clone()).map_err(|error| {
+            *latest = self.renew().map_err(|error| {
                 format!("cannot renew the credentials for table '{}.{}': {error}", self.namespace.join("."), self.name)
             })?;
         }
-        Ok(access.credentials.clone())
+        Ok(latest.clone())
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod postgres;
 mod sqlite;
+mod write;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,7 +17,7 @@ use std::sync::OnceLock;
 use nilas_store::Storage;
 
 use crate::config::{absolute, property, required};
-use crate::{Catalog, Error, LoadedTable, Properties, Result, children};
+use crate::{Catalog, Commit, Error, LoadedTable, NewTable, Outcome, Properties, Result, StagedTable, children};
 
 /// The name of the catalog in a [`warehouse`].
 pub const WAREHOUSE_CATALOG: &str = "nilas";
@@ -44,12 +45,43 @@ type Row = BTreeMap<String, String>;
 trait Database: Send + Sync {
     /// Runs a query whose parameters are written `$1`, `$2`. A table that does not exist has no rows.
     fn query(&self, sql: &'static str, parameters: &[&str]) -> Result<Vec<Row>>;
+
+    /// Runs a statement once, durably, and counts the rows that it changed.
+    fn execute(&self, sql: &str, parameters: &[&str]) -> Result<u64, Failure>;
+
+    /// Makes the database, empty, if it is missing and of a kind that a client can make.
+    fn create(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Why a statement failed. Unless that is unknown, it had no effect.
+enum Failure {
+    NoTable(Error),
+    NoColumn(Error),
+    /// Another writer took the key, or changed the row at the same moment.
+    Collision(Error),
+    Refused(Error),
+    Unknown(Error),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::NoTable(error)
+            | Failure::NoColumn(error)
+            | Failure::Collision(error)
+            | Failure::Refused(error) => error,
+            Failure::Unknown(error) => error.in_doubt(),
+        }
+    }
 }
 
 pub(crate) struct SqlCatalog {
     name: String,
     stored_name: OnceLock<String>,
     embedded: bool,
+    properties: Properties,
     database: Box<dyn Database>,
     storage: Storage,
 }
@@ -72,8 +104,8 @@ impl SqlCatalog {
                 return Err(Error::unsupported(message));
             }
         };
-        let storage = storage.with_properties(properties);
-        Ok(Self { name: name.to_owned(), stored_name: OnceLock::new(), embedded, database, storage })
+        let (storage, properties) = (storage.with_properties(properties), properties.clone());
+        Ok(Self { name: name.to_owned(), stored_name: OnceLock::new(), embedded, properties, database, storage })
     }
 
     /// The name under which the database knows this catalog.
@@ -147,6 +179,26 @@ impl Catalog for SqlCatalog {
             Error::unavailable(format!("the table '{}.{name}' has no metadata location", namespace.join(".")))
         })?;
         Ok(Some(LoadedTable { metadata_location, metadata: None, storage: self.storage.clone() }))
+    }
+
+    fn create_namespace(&self, namespace: &[String], properties: &Properties) -> Result<bool> {
+        self.add_namespace(namespace, properties)
+    }
+
+    fn drop_namespace(&self, namespace: &[String]) -> Result<bool> {
+        self.remove_namespace(namespace)
+    }
+
+    fn drop_table(&self, namespace: &[String], name: &str) -> Result<bool> {
+        self.remove_table(namespace, name)
+    }
+
+    fn stage(&self, namespace: &[String], name: &str, table: NewTable) -> Result<StagedTable> {
+        self.place_table(namespace, name, table.location)
+    }
+
+    fn commit(&self, namespace: &[String], name: &str, commit: Commit) -> Outcome {
+        self.try_commit(namespace, name, commit).unwrap_or_else(Outcome::Refused)
     }
 }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
-use super::{Database, Row, decode};
+use super::{Database, Failure, Row, decode};
 use crate::config::absolute;
 use crate::{Error, Result};
 
@@ -84,5 +84,33 @@ impl Database for Sqlite {
             Err(error) if error.to_string().starts_with("no such table") => Ok(Vec::new()),
             rows => rows.map_err(|error| self.error(error)),
         }
+    }
+
+    fn execute(&self, sql: &str, parameters: &[&str]) -> Result<u64, Failure> {
+        let refused = |error: rusqlite::Error| Failure::Refused(self.error(error));
+        let connection = self.open(OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(refused)?;
+        // Deleting the journal is what commits, and only this level makes that deletion outlast a power cut.
+        connection.pragma_update(None, "synchronous", "EXTRA").map_err(refused)?;
+        let changed = connection.execute(&sql.replace('$', "?"), params_from_iter(parameters));
+        changed.map(|rows| rows as u64).map_err(|cause| {
+            let (text, error) = (cause.to_string(), self.error(&cause));
+            match cause.sqlite_error_code() {
+                Some(ErrorCode::SystemIoFailure) => Failure::Unknown(error),
+                _ if text.starts_with("UNIQUE constraint failed") => Failure::Collision(error),
+                _ if text.starts_with("no such table") => Failure::NoTable(error),
+                _ if text.contains("has no column named") => Failure::NoColumn(error),
+                _ => Failure::Refused(error),
+            }
+        })
+    }
+
+    fn create(&self) -> Result<()> {
+        let missing: Vec<_> = self.path.ancestors().take_while(|path| !path.exists()).collect();
+        let Some(folder) = self.path.parent().filter(|_| !missing.is_empty()) else { return Ok(()) };
+        std::fs::create_dir_all(folder).map_err(|error| self.error(error))?;
+        self.open(OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)
+            .map_err(|error| self.error(error))?;
+        let mut parents = missing.iter().filter_map(|path| path.parent());
+        parents.try_for_each(|parent| std::fs::File::open(parent)?.sync_all()).map_err(|error| self.error(error))
     }
 }

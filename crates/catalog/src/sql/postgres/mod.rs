@@ -18,7 +18,7 @@ use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use self::settings::Settings;
-use super::{Database, Row};
+use super::{Database, Failure, Row};
 use crate::error::with_causes;
 use crate::{Error, ErrorKind, Properties, Result};
 
@@ -31,14 +31,6 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) struct Postgres {
     settings: Settings,
     client: Mutex<Option<Arc<Client>>>,
-}
-
-/// Why a statement gave no result.
-enum Failure {
-    /// The server rejected it, and the connection lives on.
-    Rejected(tokio_postgres::Error),
-    /// The connection broke or fell silent, before or after the statement ran.
-    Lost(String),
 }
 
 impl Postgres {
@@ -65,22 +57,29 @@ impl Postgres {
         Err(failure.at(format_args!("cannot connect to PostgreSQL at {}", settings.server())))
     }
 
-    fn run(&self, client: Arc<Client>, sql: &'static str, parameters: &[&str]) -> Result<Vec<Row>, Failure> {
-        let values: Vec<String> = parameters.iter().map(|&value| value.to_owned()).collect();
-        let outcome = block_on(async move {
-            let typed: Vec<_> = values.iter().map(|value| (value as &(dyn ToSql + Sync), Type::VARCHAR)).collect();
-            tokio::time::timeout(STATEMENT_TIMEOUT, client.query_typed(sql, &typed)).await
-        });
-        let cause = match outcome {
-            Ok(Ok(rows)) => return Ok(rows.iter().map(texts).collect()),
+    /// Waits for `statement`, and gives up the connection if it leaves that in doubt.
+    fn run<T: Send + 'static>(
+        &self,
+        statement: impl Future<Output = Result<T, tokio_postgres::Error>> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let cause = match block_on(async move { tokio::time::timeout(STATEMENT_TIMEOUT, statement).await }) {
+            Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) if error.as_db_error().is_some_and(|e| e.parsed_severity() == Some(Severity::Error)) => {
-                return Err(Failure::Rejected(error));
+                return Err(rejection(&error));
             }
             Ok(Err(error)) => describe(&error).to_string(),
             Err(_) => format!("no answer within {} s", STATEMENT_TIMEOUT.as_secs()),
         };
         *self.client.lock() = None;
-        Err(Failure::Lost(cause))
+        Err(Failure::Unknown(Error::unavailable(format!("lost the connection to PostgreSQL: {cause}"))))
+    }
+
+    fn rows(&self, sql: &'static str, parameters: &[&str]) -> Result<Vec<tokio_postgres::Row>, Failure> {
+        let (client, values) = (self.client().map_err(Failure::Refused)?, owned(parameters));
+        self.run(async move {
+            let typed = typed(&values);
+            client.query_typed(sql, &typed).await
+        })
     }
 }
 
@@ -90,16 +89,47 @@ impl Database for Postgres {
         if parameters.iter().any(|value| value.contains('\0')) {
             return Ok(Vec::new());
         }
-        let outcome = match self.run(self.client()?, sql, parameters) {
-            Err(Failure::Lost(_)) => self.run(self.client()?, sql, parameters),
+        let outcome = match self.rows(sql, parameters) {
+            Err(Failure::Unknown(_)) => self.rows(sql, parameters),
             outcome => outcome,
         };
         match outcome {
-            Ok(rows) => Ok(rows),
-            Err(Failure::Rejected(error)) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(Vec::new()),
-            Err(Failure::Rejected(error)) => Err(describe(&error)),
-            Err(Failure::Lost(cause)) => Err(Error::unavailable(format!("lost the connection to PostgreSQL: {cause}"))),
+            Ok(rows) => Ok(rows.iter().map(texts).collect()),
+            Err(Failure::NoTable(_)) => Ok(Vec::new()),
+            Err(Failure::Unknown(error)) => Err(error),
+            Err(failure) => Err(failure.into()),
         }
+    }
+
+    fn execute(&self, sql: &str, parameters: &[&str]) -> Result<u64, Failure> {
+        let (client, sql, values) = (self.client().map_err(Failure::Refused)?, sql.to_owned(), owned(parameters));
+        self.run(async move {
+            let typed = typed(&values);
+            client.execute_typed(&sql, &typed).await
+        })
+    }
+}
+
+fn owned(parameters: &[&str]) -> Vec<String> {
+    parameters.iter().map(|&value| value.to_owned()).collect()
+}
+
+fn typed(values: &[String]) -> Vec<(&(dyn ToSql + Sync), Type)> {
+    values.iter().map(|value| (value as &(dyn ToSql + Sync), Type::VARCHAR)).collect()
+}
+
+fn rejection(error: &tokio_postgres::Error) -> Failure {
+    let collisions = [
+        SqlState::UNIQUE_VIOLATION,
+        SqlState::DUPLICATE_TABLE,
+        SqlState::DUPLICATE_OBJECT,
+        SqlState::T_R_SERIALIZATION_FAILURE,
+    ];
+    match error.code() {
+        Some(code) if *code == SqlState::UNDEFINED_TABLE => Failure::NoTable(describe(error)),
+        Some(code) if *code == SqlState::UNDEFINED_COLUMN => Failure::NoColumn(describe(error)),
+        Some(code) if collisions.contains(code) => Failure::Collision(describe(error)),
+        _ => Failure::Refused(describe(error)),
     }
 }
 
