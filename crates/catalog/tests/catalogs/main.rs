@@ -6,8 +6,10 @@ mod auth;
 mod config;
 mod faults;
 mod rest;
+mod rest_writes;
 mod server;
 mod sql;
+mod sql_writes;
 mod vended;
 
 use std::sync::Arc;
