@@ -4,12 +4,14 @@
 //! a group of each manifest that is left, and a task of each file in it that may hold passing rows.
 //! A task binds the table's columns to the file's by field id, and loads the file's deletes.
 //! A table also gives its earlier versions, the [`ChangedRows`] between two, and its [`MetadataTable`]s.
+//! Writers find what they build on in [`inventory`].
 
 mod avro;
 mod binding;
 mod changes;
 mod deletes;
 mod describe;
+pub mod inventory;
 mod literal;
 mod manifest;
 mod metadata;

@@ -30,7 +30,7 @@ pub(crate) fn bounds(kind: Primitive, low: Option<&[u8]>, high: Option<&[u8]>) -
 }
 
 /// Reads the single-value binary form. A value from before a promotion is told by its length.
-pub(crate) fn from_bytes(kind: Primitive, bytes: &[u8]) -> Option<Value> {
+pub fn from_bytes(kind: Primitive, bytes: &[u8]) -> Option<Value> {
     use Primitive::*;
     let int = || bytes.try_into().ok().map(|bytes| i128::from(i32::from_le_bytes(bytes)));
     let long = || bytes.try_into().ok().map(|bytes| i128::from(i64::from_le_bytes(bytes)));
@@ -90,7 +90,8 @@ pub(crate) fn initial_default(field: &Field) -> Result<ArrayRef> {
     })
 }
 
-fn from_json(field: &Field, json: &Json) -> Option<ArrayRef> {
+/// An array of the one value that `json` spells.
+pub(crate) fn from_json(field: &Field, json: &Json) -> Option<ArrayRef> {
     let column = |field: &Field, values: &Json| {
         let values = values.as_array()?.iter().map(|value| from_json(field, value)).collect::<Option<Vec<_>>>()?;
         let none = new_empty_array(field.data_type());

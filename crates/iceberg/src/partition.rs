@@ -42,18 +42,24 @@ pub(crate) struct Partition {
 }
 
 /// Equal for two files exactly if they share their spec and partition values.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct PartitionKey {
-    spec: i32,
-    cells: Vec<Cell>,
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct PartitionKey {
+    /// The id of its spec.
+    pub spec: i32,
+    /// One for each field of that spec.
+    pub cells: Vec<Cell>,
 }
 
+/// A partition value.
 #[derive(Debug, PartialEq, Eq, Hash)]
-enum Cell {
+pub enum Cell {
+    /// NULL.
     Null,
+    /// As [`Value::Int`].
     Int(i128),
     /// The bits of a double, with one pattern for every NaN.
     Float(u64),
+    /// A string, a binary, or the text of a UUID.
     Bytes(Vec<u8>),
     /// A value whose meaning is not known. It proves nothing, but tells partitions apart.
     Opaque(Box<Cell>),
@@ -194,7 +200,8 @@ fn typed(kind: Primitive, datum: Datum) -> Option<Value> {
 }
 
 impl Cell {
-    fn of(value: Value) -> Self {
+    /// The cell that holds `value`.
+    pub fn of(value: Value) -> Self {
         match value {
             Value::Int(int) => Self::Int(int),
             Value::Float(float) => Self::Float(if float.is_nan() { f64::NAN } else { float }.to_bits()),
@@ -202,7 +209,8 @@ impl Cell {
         }
     }
 
-    fn value(&self) -> Option<Value> {
+    /// What it holds, unless that is NULL or not known.
+    pub fn value(&self) -> Option<Value> {
         match self {
             Self::Int(int) => Some(Value::Int(*int)),
             Self::Float(bits) => Some(Value::Float(f64::from_bits(*bits))),

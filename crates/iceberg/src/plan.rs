@@ -41,7 +41,7 @@ pub(crate) struct OpenManifest {
 #[derive(Clone)]
 pub(crate) struct File {
     pub(crate) open: Arc<OpenManifest>,
-    index: usize,
+    pub(crate) index: usize,
 }
 
 /// The files of one data manifest.
@@ -116,6 +116,9 @@ impl Plan {
         self.context.count(Counter::Files, files);
         self.context.count(Counter::PartitionPruned, files - in_partitions);
         self.context.count(Counter::BoundsPruned, in_partitions - kept.len());
+        if let Some(only) = &self.table.only {
+            kept.retain(|file| only.contains(file.recorded_path()));
+        }
         Ok(kept)
     }
 

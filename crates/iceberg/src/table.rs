@@ -1,5 +1,6 @@
 //! An Iceberg table at the snapshot that was current when it was opened, or at an earlier one.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -15,8 +16,8 @@ use crate::plan::{self, Plan};
 
 /// An Iceberg table at one snapshot.
 pub struct IcebergTable {
-    state: Arc<State>,
-    notices: Vec<String>,
+    pub(crate) state: Arc<State>,
+    pub(crate) notices: Vec<String>,
 }
 
 /// What the scans of a table share with it.
@@ -29,6 +30,8 @@ pub(crate) struct State {
     pub(crate) parquet: Arc<dyn FileFormat>,
     /// The columns in which a field of a type that nilas lacks reads as an empty value.
     pub(crate) passed_over: Vec<usize>,
+    /// The recorded paths of the data files that are read, unless all are.
+    pub(crate) only: Option<Arc<HashSet<String>>>,
 }
 
 impl IcebergTable {
@@ -40,7 +43,7 @@ impl IcebergTable {
     /// Reads the table's metadata file and no more. Data and delete files will be read with `parquet`.
     pub fn open(path: &str, parquet: Arc<dyn FileFormat>, context: &Context) -> Result<IcebergTable> {
         let metadata::Found { file, metadata, paths, notice } = metadata::find(path, context)?;
-        let state = State { file, metadata, paths: Arc::new(paths), parquet, passed_over: Vec::new() };
+        let state = State { file, metadata, paths: Arc::new(paths), parquet, passed_over: Vec::new(), only: None };
         Ok(Self { state: Arc::new(state), notices: notice.into_iter().collect() })
     }
 
@@ -60,6 +63,7 @@ impl IcebergTable {
             paths: Arc::new(paths),
             parquet,
             passed_over: Vec::new(),
+            only: None,
         };
         Ok(Self { state: Arc::new(state), notices: Vec::new() })
     }
@@ -89,6 +93,12 @@ impl IcebergTable {
     /// The same table, with empty values for the fields of these `columns` that cannot be read. No one may see them.
     pub fn passing_over(&self, columns: &[usize]) -> IcebergTable {
         let state = State { passed_over: [&self.state.passed_over, columns].concat(), ..State::clone(&self.state) };
+        Self { state: Arc::new(state), notices: Vec::new() }
+    }
+
+    /// The same table, with only the data files that have these recorded paths.
+    pub fn only(&self, paths: HashSet<String>) -> IcebergTable {
+        let state = State { only: Some(Arc::new(paths)), ..State::clone(&self.state) };
         Self { state: Arc::new(state), notices: Vec::new() }
     }
 
@@ -188,7 +198,7 @@ impl Table for IcebergTable {
     fn hidden(&self) -> &[Hidden] {
         match self.state.metadata.format_version {
             ..3 => &[Hidden::File, Hidden::Pos, Hidden::Deleted],
-            _ => &[Hidden::File, Hidden::Pos, Hidden::Deleted, Hidden::RowId],
+            _ => &[Hidden::File, Hidden::Pos, Hidden::Deleted, Hidden::RowId, Hidden::LastUpdated],
         }
     }
 
@@ -198,7 +208,10 @@ impl Table for IcebergTable {
 
     fn size(&self, context: &Arc<Context>) -> Result<TableSize> {
         match &self.state.metadata.snapshot {
-            Some(snapshot) => Ok(self.state.manifest_list(context)?.size(snapshot)),
+            Some(snapshot) => {
+                let size = self.state.manifest_list(context)?.size(snapshot);
+                Ok(TableSize { exact: size.exact && self.state.only.is_none(), ..size })
+            }
             None => Ok(TableSize { rows: Some(0), exact: true }),
         }
     }

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema};
-use nilas_scan::{Binding, Bucket, Condition, Counter, Deletes, Error, FileFormat, FileTask, Result, RowIds, Summary};
+use nilas_scan::{
+    Binding, Bucket, Condition, Counter, Deletes, Error, FileFormat, FileTask, Hidden, Lineage, Result, Summary,
+};
 
 use crate::binding::{Binder, field_id};
 use crate::manifest::Format;
 use crate::plan::{File, Plan};
 
 /// The reserved id of the column `_row_id`.
-const ROW_ID: i32 = 2_147_483_540;
+pub const ROW_ID: i32 = 2_147_483_540;
+/// The reserved id of the column `_last_updated_sequence_number`.
+pub const LAST_UPDATED: i32 = 2_147_483_539;
 
 pub(crate) struct Task {
     plan: Arc<Plan>,
@@ -75,12 +79,18 @@ impl FileTask for Task {
         self.binder().column(stored.fields(), column).map_err(|error| error.in_file(self.path()))
     }
 
-    fn row_ids(&self, stored: &Schema) -> Result<RowIds> {
-        let column = stored.fields().iter().position(|field| field_id(field) == Some(ROW_ID));
+    fn lineage(&self, stored: &Schema, hidden: Hidden) -> Result<Lineage> {
+        let (id, first, step) = match hidden {
+            Hidden::RowId => (ROW_ID, self.file.first_row_id(), 1),
+            _ => (LAST_UPDATED, Some(self.file.sequence()?), 0),
+        };
+        let column = stored.fields().iter().position(|field| field_id(field) == Some(id));
         if column.is_some_and(|column| stored.field(column).data_type() != &DataType::Int64) {
-            return Err(Error::damaged("its column _row_id does not hold longs").in_file(self.path()));
+            return Err(
+                Error::damaged(format!("its column {} does not hold longs", hidden.name())).in_file(self.path())
+            );
         }
-        Ok(RowIds { first: self.file.first_row_id(), stored: column })
+        Ok(Lineage { first, step, stored: column })
     }
 
     fn live_rows(&self) -> Result<Option<u64>> {

@@ -17,7 +17,8 @@ const MAX_TRUNCATE_WIDTH: u32 = 1 << 30;
 
 /// How a partition value is made from its source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Transform {
+#[allow(missing_docs, reason = "they are the specification's")]
+pub enum Transform {
     Identity,
     Bucket(u32),
     Truncate(u32),
@@ -31,7 +32,8 @@ pub(crate) enum Transform {
 }
 
 impl Transform {
-    pub(crate) fn parse(name: &str) -> Self {
+    /// The transform that a spec calls `name`.
+    pub fn parse(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
         let number = |open| name.strip_prefix(open)?.strip_suffix(']')?.trim().parse::<u32>().ok();
         match (name.as_str(), number("bucket["), number("truncate[")) {
@@ -48,7 +50,7 @@ impl Transform {
     }
 
     /// The type of the partition values, if they say anything of the source.
-    pub(crate) fn result(self, source: Primitive) -> Option<Primitive> {
+    pub fn result(self, source: Primitive) -> Option<Primitive> {
         match self {
             Self::Identity | Self::Truncate(_) => Some(source),
             Self::Void | Self::Unknown => None,

@@ -15,7 +15,7 @@ mod thrift;
 mod write;
 
 pub use file::Parquet;
-pub use write::{Codec, ParquetWriter, WriteOptions, WrittenFile, as_uuid};
+pub use write::{Codec, ParquetWriter, WriteOptions, WrittenFile, as_uuid, conform};
 
 use nilas_scan::{Error, Result};
 

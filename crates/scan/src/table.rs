@@ -22,6 +22,8 @@ pub enum Hidden {
     Deleted,
     /// The row's lasting identity in a format version 3 table.
     RowId,
+    /// The sequence number of the commit that last changed the row, in such a table.
+    LastUpdated,
 }
 
 impl Hidden {
@@ -32,6 +34,7 @@ impl Hidden {
             Self::Pos => "_pos",
             Self::Deleted => "_deleted",
             Self::RowId => "_row_id",
+            Self::LastUpdated => "_last_updated_sequence_number",
         }
     }
 
@@ -39,10 +42,10 @@ impl Hidden {
     pub fn field(self) -> Field {
         let data_type = match self {
             Self::File => DataType::Utf8View,
-            Self::Pos | Self::RowId => DataType::Int64,
+            Self::Pos | Self::RowId | Self::LastUpdated => DataType::Int64,
             Self::Deleted => DataType::Boolean,
         };
-        Field::new(self.name(), data_type, self == Self::RowId)
+        Field::new(self.name(), data_type, matches!(self, Self::RowId | Self::LastUpdated))
     }
 }
 
@@ -147,9 +150,9 @@ pub trait FileTask: Send + Sync {
     /// Where a file with the `stored` schema holds the table's `column`.
     fn bind(&self, stored: &Schema, column: usize) -> Result<Binding>;
 
-    /// Where `_row_id` comes from.
-    fn row_ids(&self, _stored: &Schema) -> Result<RowIds> {
-        Ok(RowIds::default())
+    /// Where [`Hidden::RowId`] or [`Hidden::LastUpdated`] comes from.
+    fn lineage(&self, _stored: &Schema, _column: Hidden) -> Result<Lineage> {
+        Ok(Lineage::default())
     }
 
     /// How many of its rows are live, if that can be proven without opening it.
@@ -177,12 +180,14 @@ pub struct Bucket {
     pub number: Option<i128>,
 }
 
-/// A row's id is the stored one unless that is NULL, and then `first` plus its position.
+/// A row's value is the stored one unless that is NULL, and then `first` plus `step` times its position.
 #[derive(Clone, Debug, Default)]
-pub struct RowIds {
-    /// The id of the file's first row, if the table assigned one.
+pub struct Lineage {
+    /// The value of the file's first row, if the table assigned one.
     pub first: Option<i64>,
-    /// The file's own column of `Int64` ids, if it has one.
+    /// One for row ids, and zero for sequence numbers.
+    pub step: i64,
+    /// The file's own column of `Int64` values, if it has one.
     pub stored: Option<usize>,
 }
 

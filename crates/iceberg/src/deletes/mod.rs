@@ -15,6 +15,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use equality::{KeySet, KeySets};
 use nilas_scan::{Binding, Deletes, Error, Result, Series};
 use positions::PositionDeletes;
+pub(crate) use positions::referenced_file;
+pub use positions::{FILE_PATH, POS};
+pub use vector::VECTOR_MAGIC;
 
 use crate::manifest::Content;
 use crate::partition::PartitionKey;

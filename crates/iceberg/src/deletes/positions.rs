@@ -20,9 +20,10 @@ use crate::metadata::Primitive;
 use crate::partition::PartitionKey;
 use crate::plan::{File, Plan};
 
-/// The reserved ids of a position delete file's columns.
-const FILE_PATH: i32 = 2_147_483_546;
-const POS: i32 = 2_147_483_545;
+/// The reserved id of a position delete file's column `file_path`.
+pub const FILE_PATH: i32 = 2_147_483_546;
+/// The reserved id of its column `pos`.
+pub const POS: i32 = 2_147_483_545;
 
 const PURPOSE: &str = "position deletes";
 
@@ -132,7 +133,7 @@ fn is_vector(delete: &DeleteFile) -> bool {
 /// The only data file that a delete file can cover: the one it names, or that both its bounds do.
 ///
 /// A bound counts only if it ends as a file's name does, since two that were cut short may be equal too.
-fn referenced_file(delete: &File) -> Option<&str> {
+pub(crate) fn referenced_file(delete: &File) -> Option<&str> {
     let stated = delete.entry().details.as_ref().and_then(|details| details.referenced_file.as_deref());
     stated.or_else(|| {
         let [low, high] = delete.open.manifest.raw_bounds(delete.entry(), FILE_PATH);

@@ -12,7 +12,8 @@ use super::DeleteFile;
 use crate::manifest::Format;
 use crate::plan::Plan;
 
-const MAGIC: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
+/// What the bitmap of a deletion vector follows.
+pub const VECTOR_MAGIC: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
 
 pub(super) fn load(plan: &Plan, vector: &DeleteFile) -> Result<Arc<PositionSet>> {
     let (path, entry, context) = (vector.path(plan, Format::Puffin)?, vector.file.entry(), &plan.context);
@@ -48,7 +49,7 @@ fn parse(blob: &[u8]) -> Result<PositionSet, String> {
     if u32::from_be_bytes(*length) as usize != body.len() {
         return Err("its length is not the one in the manifest".into());
     }
-    let bitmap = body.strip_prefix(&MAGIC).ok_or("its magic number is wrong")?;
+    let bitmap = body.strip_prefix(&VECTOR_MAGIC).ok_or("its magic number is wrong")?;
     if crc32fast::hash(body) != u32::from_be_bytes(*checksum) {
         return Err("its checksum is wrong".into());
     }

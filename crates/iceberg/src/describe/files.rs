@@ -10,7 +10,7 @@ use super::columns::{Columns, Nested, binaries, ints, longs, structs, texts, typ
 use super::partitions::partition_column;
 use crate::avro::Cursor;
 use crate::literal;
-use crate::manifest::{Content, Entry, Extras, Format, FullManifest, Listing, Manifest, Metric};
+use crate::manifest::{Content, Entry, Extras, FullManifest, Listing, Manifest, Metric};
 use crate::metadata::{Field, Kind, Primitive};
 use crate::partition::Partition;
 use crate::table::State;
@@ -70,7 +70,7 @@ pub(super) fn files(table: &State, listing: Option<&Listing>, context: &Context,
     let rows: &Vec<Row> = &opened.iter().flat_map(Opened::rows).collect();
     out.add("content", rows, ints(|row: &Row| Some(row.entry.content as i32)))?;
     out.add("file_path", rows, texts(|row: &Row| Some(row.manifest.path(row.entry))))?;
-    out.add("file_format", rows, texts(|row: &Row| format_name(row.entry.format)))?;
+    out.add("file_format", rows, texts(|row: &Row| row.entry.format.name()))?;
     out.add("spec_id", rows, ints(|row: &Row| Some(row.partition.spec().id())))?;
     let distinct: Vec<_> = opened.iter().flat_map(|opened| &opened.partitions).collect();
     if let Some(partitions) = partition_column(&table.metadata, &distinct)? {
@@ -114,16 +114,6 @@ pub(super) fn files(table: &State, listing: Option<&Listing>, context: &Context,
         let columns = leaves.map(|(name, id, kind)| Ok((name, readable_metrics(rows, id, kind)?)));
         structs(columns.collect::<Result<_>>()?, rows.len())
     })
-}
-
-fn format_name(format: Format) -> Option<&'static str> {
-    match format {
-        Format::Parquet => Some("PARQUET"),
-        Format::Puffin => Some("PUFFIN"),
-        Format::Orc => Some("ORC"),
-        Format::Avro => Some("AVRO"),
-        Format::Other => None,
-    }
 }
 
 /// Each row's map from field id to a metric.

@@ -53,7 +53,7 @@ const NAMES: &[(&str, i32)] = &[
 ];
 
 const EXISTING: i64 = 0;
-const ADDED: i64 = 1;
+pub(super) const ADDED: i64 = 1;
 pub(super) const DELETED: i64 = 2;
 
 pub(super) fn manifest(file: &[u8], context: &Context) -> Result<Manifest> {

@@ -56,17 +56,20 @@ pub(crate) struct Entry {
     pub(super) metrics: [Range<u32>; 5],
 }
 
-/// In the order of the specification's codes.
+/// What a file holds, in the order of the specification's codes.
+#[allow(missing_docs, reason = "they are the specification's")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Content {
+pub enum Content {
     #[default]
     Data,
     PositionDeletes,
     EqualityDeletes,
 }
 
+/// How a file is encoded.
+#[allow(missing_docs, reason = "they are the specification's")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Format {
+pub enum Format {
     Parquet,
     Puffin,
     Orc,
@@ -176,6 +179,19 @@ impl Manifest {
         let partitions = self.partitions.iter().map(|record| size_of::<Box<[u8]>>() + record.len());
         let buffers = self.entries.capacity() * size_of::<Entry>() + self.paths.capacity() + self.metrics.capacity();
         size_of::<Self>() + buffers + details.chain(partitions).sum::<usize>()
+    }
+}
+
+impl Format {
+    /// What a manifest calls it.
+    pub fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Parquet => Some("PARQUET"),
+            Self::Puffin => Some("PUFFIN"),
+            Self::Orc => Some("ORC"),
+            Self::Avro => Some("AVRO"),
+            Self::Other => None,
+        }
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use nilas_scan::{Context, Result};
 
 use super::Manifest;
-use super::decode::{DATA_FILE, DELETED, STATUS};
+use super::decode::{ADDED, DATA_FILE, DELETED, STATUS};
 use crate::avro::{Container, Cursor, Node, Payload};
 
 const SNAPSHOT_ID: i32 = 1;
+const FILE_SEQUENCE: i32 = 4;
 const FILE_SIZE: i32 = 104;
 const COLUMN_SIZES: i32 = 108;
 const SPLIT_OFFSETS: i32 = 132;
@@ -17,6 +18,7 @@ const SORT_ORDER_ID: i32 = 140;
 const NAMES: &[(&str, i32)] = &[
     ("snapshot_id", SNAPSHOT_ID),
     ("status", STATUS),
+    ("file_sequence_number", FILE_SEQUENCE),
     ("data_file", DATA_FILE),
     ("file_size_in_bytes", FILE_SIZE),
     ("column_sizes", COLUMN_SIZES),
@@ -35,6 +37,8 @@ pub(crate) struct FullManifest {
 pub(crate) struct Extras {
     /// The snapshot that added the file, unless that is the manifest's own.
     pub(crate) snapshot_id: Option<i64>,
+    pub(crate) is_added: bool,
+    pub(crate) file_sequence: Option<i64>,
     pub(crate) file_size: Option<i64>,
     /// In the Avro encoding of [`Node::Pairs`], or empty.
     pub(crate) column_sizes: Box<[u8]>,
@@ -62,11 +66,13 @@ impl FullManifest {
                 match role {
                     STATUS => status = cursor.integer(node)?,
                     SNAPSHOT_ID => extras.snapshot_id = cursor.integer(node)?,
+                    FILE_SEQUENCE => extras.file_sequence = cursor.integer(node)?,
                     DATA_FILE => cursor.record(node, |cursor, role, node| extras.read(cursor, role, node))?,
                     _ => cursor.skip(node)?,
                 }
                 Ok(())
             })?;
+            extras.is_added = status == Some(ADDED);
             all.extend((status != Some(DELETED)).then_some(extras));
             Ok(())
         })?;

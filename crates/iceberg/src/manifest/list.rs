@@ -25,7 +25,9 @@ const LOWER_BOUND: i32 = 510;
 const UPPER_BOUND: i32 = 511;
 const ADDED_ROWS: i32 = 512;
 const EXISTING_ROWS: i32 = 513;
+const DELETED_ROWS: i32 = 514;
 const SEQUENCE: i32 = 515;
+const MIN_SEQUENCE: i32 = 516;
 const CONTENT: i32 = 517;
 const CONTAINS_NAN: i32 = 518;
 const KEY_METADATA: i32 = 519;
@@ -48,7 +50,9 @@ const NAMES: &[(&str, i32)] = &[
     ("upper_bound", UPPER_BOUND),
     ("added_rows_count", ADDED_ROWS),
     ("existing_rows_count", EXISTING_ROWS),
+    ("deleted_rows_count", DELETED_ROWS),
     ("sequence_number", SEQUENCE),
+    ("min_sequence_number", MIN_SEQUENCE),
     ("content", CONTENT),
     ("contains_nan", CONTAINS_NAN),
     ("key_metadata", KEY_METADATA),
@@ -69,6 +73,7 @@ pub(crate) struct Listing {
     pub(crate) spec_id: Option<i32>,
     pub(crate) holds_deletes: bool,
     pub(crate) sequence: i64,
+    pub(crate) min_sequence: i64,
     pub(crate) first_row_id: Option<i64>,
     pub(crate) encrypted: bool,
     pub(crate) partitions: Vec<FieldSummary>,
@@ -76,17 +81,23 @@ pub(crate) struct Listing {
     pub(crate) added_snapshot_id: Option<i64>,
     /// How many of its entries are added, existing and deleted.
     pub(crate) file_counts: [Option<u64>; 3],
+    /// The rows of those entries.
+    pub(crate) row_counts: [Option<u64>; 3],
     live_files: Option<u64>,
     pub(crate) live_rows: Option<u64>,
 }
 
 /// The values that one partition field takes in a manifest.
-#[derive(Debug, Default)]
-pub(crate) struct FieldSummary {
-    pub(crate) has_null: Option<bool>,
-    pub(crate) has_nan: Option<bool>,
-    pub(crate) low: Option<Box<[u8]>>,
-    pub(crate) high: Option<Box<[u8]>>,
+#[derive(Clone, Debug, Default)]
+pub struct FieldSummary {
+    /// Whether NULL is among them.
+    pub has_null: Option<bool>,
+    /// Whether NaN is.
+    pub has_nan: Option<bool>,
+    /// The least of the others, in the single-value binary form.
+    pub low: Option<Box<[u8]>>,
+    /// The greatest.
+    pub high: Option<Box<[u8]>>,
 }
 
 impl ManifestList {
@@ -166,7 +177,6 @@ impl ManifestList {
 impl Listing {
     fn decode(cursor: &mut Cursor, schema: &Node) -> Result<Self> {
         let mut listing = Self::default();
-        let mut rows = [None; 2];
         cursor.record(schema, |cursor, role, node| {
             let mut count = || Ok::<_, Error>(cursor.integer(node)?.and_then(|count| u64::try_from(count).ok()));
             match role {
@@ -174,8 +184,10 @@ impl Listing {
                 ADDED_FILES => listing.file_counts[0] = count()?,
                 EXISTING_FILES => listing.file_counts[1] = count()?,
                 DELETED_FILES => listing.file_counts[2] = count()?,
-                ADDED_ROWS => rows[0] = count()?,
-                EXISTING_ROWS => rows[1] = count()?,
+                ADDED_ROWS => listing.row_counts[0] = count()?,
+                EXISTING_ROWS => listing.row_counts[1] = count()?,
+                DELETED_ROWS => listing.row_counts[2] = count()?,
+                MIN_SEQUENCE => listing.min_sequence = cursor.integer(node)?.unwrap_or(0),
                 PATH => listing.path = cursor.text(node)?.unwrap_or_default().into(),
                 SPEC_ID => listing.spec_id = cursor.integer(node)?.and_then(|id| id.try_into().ok()),
                 ADDED_SNAPSHOT => listing.added_snapshot_id = cursor.integer(node)?,
@@ -196,9 +208,8 @@ impl Listing {
         if listing.path.is_empty() {
             return Err(Error::damaged("it lists a manifest without a path"));
         }
-        let live = |[added, existing]: [Option<u64>; 2]| Some(added? + existing?);
-        let [added, existing, _] = listing.file_counts;
-        Ok(Self { live_files: live([added, existing]), live_rows: live(rows), ..listing })
+        let live = |[added, existing, _]: [Option<u64>; 3]| Some(added? + existing?);
+        Ok(Self { live_files: live(listing.file_counts), live_rows: live(listing.row_counts), ..listing })
     }
 
     fn deleted_files(&self) -> Option<u64> {

@@ -9,6 +9,8 @@ mod extras;
 mod list;
 mod memo;
 
-pub(crate) use entries::{Content, Entry, Format, Manifest, Metric};
+pub use entries::{Content, Format};
+pub(crate) use entries::{Entry, Manifest, Metric};
 pub(crate) use extras::{Extras, FullManifest};
-pub(crate) use list::{FieldSummary, Listing, ManifestList};
+pub use list::FieldSummary;
+pub(crate) use list::{Listing, ManifestList};

@@ -20,7 +20,8 @@ use iceberg::spec::{MappedField, NameMapping};
 pub(crate) use locate::{Found, find, is_table};
 use nilas_scan::{Context, Error, Identity, Result};
 pub(crate) use paths::Paths;
-pub(crate) use schema::{Field, Kind, Primitive, arrow_fields, map_entries};
+pub use schema::Primitive;
+pub(crate) use schema::{Field, Kind, arrow_fields, map_entries};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
@@ -89,7 +90,7 @@ impl Metadata {
     /// The metadata in the file at `path`, from the cache if the file has not changed.
     fn load(path: &str, context: &Context) -> Result<Arc<Self>> {
         context.cache.get_or_load(vec![Identity::of(path, context)?], &[], || {
-            let parsed = gunzip(read_whole(path, context)?).and_then(|text| Self::parse(&text, path));
+            let parsed = Self::parse(&read_text(path, context)?, path);
             let metadata = parsed.map_err(|error| error.in_file(path))?;
             let size = metadata.memory_size();
             Ok((metadata, size))
@@ -215,6 +216,11 @@ impl Schemas {
     pub(crate) fn paths_to(&self, id: i32) -> impl Iterator<Item = Vec<&Field>> {
         self.0.iter().filter_map(move |(_, fields)| schema::path_to(fields, id))
     }
+}
+
+/// The text of the metadata file at `path`.
+pub(crate) fn read_text(path: &str, context: &Context) -> Result<Vec<u8>> {
+    gunzip(read_whole(path, context)?).map_err(|error| error.in_file(path))
 }
 
 fn gunzip(bytes: Vec<u8>) -> Result<Vec<u8>> {

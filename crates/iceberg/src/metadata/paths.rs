@@ -14,7 +14,7 @@ pub(crate) struct Paths {
 }
 
 impl Paths {
-    pub(super) fn new(location: &str, folder: Option<String>) -> Self {
+    pub(crate) fn new(location: &str, folder: Option<String>) -> Self {
         let (store, location) = split_store(location);
         Self { store: store.into(), location: location.trim_end_matches('/').into(), folder }
     }

@@ -36,7 +36,8 @@ pub(crate) enum Kind {
 
 /// The types that have bounds and partition values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Primitive {
+#[allow(missing_docs, reason = "they are the specification's")]
+pub enum Primitive {
     Boolean,
     Int,
     Long,
@@ -53,7 +54,8 @@ pub(crate) enum Primitive {
 }
 
 impl Primitive {
-    fn parse(name: &str) -> Option<Self> {
+    /// The type that a schema calls `name`.
+    pub fn parse(name: &str) -> Option<Self> {
         let within = |open, close| name.strip_prefix(open)?.strip_suffix(close);
         if let Some((digits, scale)) = within("decimal(", ')').and_then(|inner: &str| inner.split_once(',')) {
             let (digits, scale): (u8, i8) = (digits.trim().parse().ok()?, scale.trim().parse().ok()?);
@@ -83,7 +85,8 @@ impl Primitive {
         })
     }
 
-    pub(crate) fn data_type(self) -> DataType {
+    /// The type that it is read as.
+    pub fn data_type(self) -> DataType {
         match self {
             Self::Boolean => DataType::Boolean,
             Self::Int => DataType::Int32,
@@ -103,12 +106,13 @@ impl Primitive {
         }
     }
 
-    pub(crate) fn is_float(self) -> bool {
+    /// Whether it has NaNs.
+    pub fn is_float(self) -> bool {
         matches!(self, Self::Float | Self::Double)
     }
 
     /// How many units of a time or timestamp make a second.
-    pub(crate) fn ticks_per_second(self) -> Option<i64> {
+    pub fn ticks_per_second(self) -> Option<i64> {
         match self {
             Self::Timestamp { nanos: true, .. } => Some(1_000_000_000),
             Self::Timestamp { .. } | Self::Time => Some(1_000_000),
@@ -117,7 +121,7 @@ impl Primitive {
     }
 
     /// How many units of a date or timestamp make a day.
-    pub(crate) fn ticks_per_day(self) -> Option<i128> {
+    pub fn ticks_per_day(self) -> Option<i128> {
         match self {
             Self::Date => Some(1),
             Self::Timestamp { .. } => self.ticks_per_second().map(|ticks| i128::from(ticks) * 86_400),

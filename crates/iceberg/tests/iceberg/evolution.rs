@@ -237,7 +237,7 @@ fn first_row_ids_are_inherited_by_live_files_that_state_none() {
     t.commit(&files.each_ref()).commit(&[&unassigned]).listings[0]["first_row_id"] = 1000.into();
     let (table, schema) = (t.open(), Schema::new([1, 2_147_483_540].map(|id| stored(id, &DataType::Int64)).to_vec()));
     let found = tasks(&table, everything(), &Arc::default()).unwrap();
-    let ids: Vec<_> = found.iter().map(|task| task.row_ids(&schema).unwrap()).collect();
+    let ids: Vec<_> = found.iter().map(|task| task.lineage(&schema, Hidden::RowId).unwrap()).collect();
     assert_eq!(
         ids.iter().map(|ids| ids.first).collect::<Vec<_>>(),
         [Some(800), Some(1000), Some(1050), Some(1053), None]

@@ -12,7 +12,8 @@ use uuid::Uuid;
 use super::Result;
 use super::schema::UUID_BYTES;
 
-pub(super) fn batch(batch: &RecordBatch, stored: &SchemaRef) -> Result<RecordBatch> {
+/// The columns of `batch` in the types of `stored`, matched by position at every depth.
+pub fn batch(batch: &RecordBatch, stored: &SchemaRef) -> Result<RecordBatch> {
     let columns = batch.columns().iter().zip(stored.fields()).map(|(column, field)| {
         conform(column, field.data_type()).map_err(|error| {
             let cause = match error {

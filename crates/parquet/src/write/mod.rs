@@ -20,6 +20,7 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
+pub use self::conform::batch as conform;
 use self::group::Group;
 pub use self::schema::as_uuid;
 
@@ -47,6 +48,14 @@ pub enum Codec {
 pub struct WriteOptions {
     /// How pages are compressed.
     pub codec: Codec,
+    /// The level of gzip or Zstandard, unless it is their default.
+    pub level: Option<i32>,
+    /// About the most bytes in a page.
+    pub page_bytes: usize,
+    /// About the most rows in a page.
+    pub page_rows: usize,
+    /// The size at which a column chunk gives up its dictionary.
+    pub dictionary_bytes: usize,
     /// About the most encoded bytes in a row group, and so in memory.
     pub row_group_bytes: usize,
     /// The most rows in a row group.
@@ -58,7 +67,16 @@ pub struct WriteOptions {
 impl Default for WriteOptions {
     /// Row groups are large enough for dictionaries to pay, and small enough to give every core of a reader some.
     fn default() -> Self {
-        Self { codec: Codec::default(), row_group_bytes: 64 << 20, row_group_rows: 1 << 19, threads: 1 }
+        Self {
+            codec: Codec::default(),
+            level: None,
+            page_bytes: 1 << 20,
+            page_rows: 20_000,
+            dictionary_bytes: 1 << 20,
+            row_group_bytes: 64 << 20,
+            row_group_rows: 1 << 19,
+            threads: 1,
+        }
     }
 }
 
@@ -93,11 +111,20 @@ impl<W: Write + Send> ParquetWriter<W> {
         let compression = match options.codec {
             Codec::None => Compression::UNCOMPRESSED,
             Codec::Snappy => Compression::SNAPPY,
-            Codec::Gzip => Compression::GZIP(GzipLevel::default()),
-            Codec::Zstd => Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL).map_err(failure)?),
+            Codec::Gzip => Compression::GZIP(
+                options
+                    .level
+                    .map_or(Ok(GzipLevel::default()), |level| GzipLevel::try_new(level as u32))
+                    .map_err(failure)?,
+            ),
+            Codec::Zstd => Compression::ZSTD(ZstdLevel::try_new(options.level.unwrap_or(ZSTD_LEVEL)).map_err(failure)?),
         };
-        let properties = Arc::new(WriterProperties::builder().set_compression(compression).build());
-        let file = SerializedFileWriter::new(out, parquet, properties).map_err(failure)?;
+        let properties = WriterProperties::builder()
+            .set_compression(compression)
+            .set_data_page_size_limit(options.page_bytes)
+            .set_data_page_row_count_limit(options.page_rows)
+            .set_dictionary_page_size_limit(options.dictionary_bytes);
+        let file = SerializedFileWriter::new(out, parquet, Arc::new(properties.build())).map_err(failure)?;
         let factory = ArrowRowGroupWriterFactory::new(&file, Arc::clone(&stored));
         Ok(Self { file, factory, stored, options, group: None })
     }

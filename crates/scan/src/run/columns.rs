@@ -10,7 +10,9 @@ use super::Request;
 use super::coded::{self, Coded};
 use super::conjunction::compact;
 use super::file::{Input, OpenFile};
-use crate::{Adapter, Binding, ColumnReader, Context, Counter, EqualityDeletes, Error, Result, RowIds, Switch, repeat};
+use crate::{
+    Adapter, Binding, ColumnReader, Context, Counter, EqualityDeletes, Error, Lineage, Result, Switch, repeat,
+};
 
 pub(super) struct Columns {
     pub(super) file: Arc<OpenFile>,
@@ -50,7 +52,7 @@ impl Columns {
             Some(Input::Bound(binding)) => self.read_bound(binding, start, mask),
             Some(Input::Pos) => Ok(Arc::new(self.positions(start, mask))),
             Some(Input::Deleted) => self.deleted(start, mask),
-            Some(Input::RowId(ids)) => self.row_ids(ids, start, mask),
+            Some(Input::Lineage(lineage)) => self.lineage(lineage, start, mask),
             None => Err(Error::internal("a filter reads a column that the scan did not bind")),
         }
     }
@@ -144,13 +146,15 @@ impl Columns {
         positions.into()
     }
 
-    fn row_ids(&mut self, ids: &RowIds, start: usize, mask: &RowMask) -> Result<ArrayRef> {
-        let inherited: Int64Array = self.positions(start, mask).unary_opt(|position| ids.first?.checked_add(position));
-        let Some(stored) = ids.stored else {
+    fn lineage(&mut self, lineage: &Lineage, start: usize, mask: &RowMask) -> Result<ArrayRef> {
+        let inherited: Int64Array =
+            self.positions(start, mask).unary_opt(|position| lineage.first?.checked_add(position * lineage.step));
+        let Some(stored) = lineage.stored else {
             return Ok(Arc::new(inherited));
         };
         let stored = self.reader(stored)?.read(start, mask)?;
-        let stored = stored.as_primitive_opt::<Int64Type>().ok_or_else(|| Error::damaged("_row_id is not a long"))?;
+        let stored =
+            stored.as_primitive_opt::<Int64Type>().ok_or_else(|| Error::damaged("its row lineage is not in longs"))?;
         Ok(Arc::new(
             stored.iter().zip(&inherited).map(|(stored, inherited)| stored.or(inherited)).collect::<Int64Array>(),
         ))

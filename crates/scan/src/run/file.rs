@@ -7,14 +7,14 @@ use arrow::array::StringViewArray;
 
 use super::Scan;
 use crate::dictionary::Walks;
-use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Result, RowIds, Source, Summary, Value};
+use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Lineage, Result, Source, Summary, Value};
 
 /// Where a column's values come from.
 pub(super) enum Input {
     Bound(Binding),
     Pos,
     Deleted,
-    RowId(RowIds),
+    Lineage(Lineage),
 }
 
 pub(super) struct OpenFile {
@@ -53,7 +53,9 @@ impl OpenFile {
                 }
                 Some(Hidden::Pos) => Input::Pos,
                 Some(Hidden::Deleted) => Input::Deleted,
-                Some(Hidden::RowId) => Input::RowId(task.row_ids(reader.schema())?),
+                Some(hidden @ (Hidden::RowId | Hidden::LastUpdated)) => {
+                    Input::Lineage(task.lineage(reader.schema(), hidden)?)
+                }
             })
         };
         let inputs = columns.into_iter().map(|column| Ok((column, input(column)?))).collect::<Result<_>>();
@@ -92,7 +94,7 @@ impl OpenFile {
     pub(super) fn stored_columns(&self, columns: impl Iterator<Item = usize>) -> Vec<usize> {
         let stored = columns.filter_map(|column| match self.input(column)? {
             Input::Bound(Binding::Stored(stored, _)) => Some(*stored),
-            Input::RowId(ids) => ids.stored,
+            Input::Lineage(lineage) => lineage.stored,
             _ => None,
         });
         Vec::from_iter(BTreeSet::from_iter(stored))
