@@ -18,7 +18,7 @@ impl Transaction {
     /// Commits what `edit` makes of a copy of the newest metadata. The files of an attempt that loses are removed.
     pub(crate) fn retry<T>(&self, mut edit: impl FnMut(&Loaded, &mut Document) -> Result<T>) -> Result<T> {
         let (retries, start) = (Settings(&self.base.document).retries().unwrap_or_default(), Instant::now());
-        let (mut head, mut attempts) = (Cow::Borrowed(&self.base), 0);
+        let (mut head, mut attempts) = (Cow::Borrowed(&self.base), 0u32);
         loop {
             let (mark, mut next) = (self.workspace.mark(), head.document.clone());
             let lost = match edit(&head, &mut next) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
 use nilas_iceberg::inventory::{Content, ContentFile, FILE_PATH, ListedFile, Metrics, POS};
 use roaring::RoaringTreemap;

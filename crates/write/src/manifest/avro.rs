@@ -19,8 +19,10 @@ pub(super) struct Encoder(pub(super) Vec<u8>);
 /// One field of records that are made from a `T`.
 pub(super) struct Column<'a, T> {
     schema: Json,
-    encode: Box<dyn Fn(&T, &mut Encoder) + 'a>,
+    encode: Encoding<'a, T>,
 }
+
+type Encoding<'a, T> = Box<dyn Fn(&T, &mut Encoder) + 'a>;
 
 /// A value with an Avro encoding.
 pub(super) trait Encode {

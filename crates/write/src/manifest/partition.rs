@@ -82,7 +82,7 @@ impl PartitionType {
 
 /// The fewest bytes that hold every number of so many digits.
 fn decimal_bytes(digits: u8) -> usize {
-    (1..16).find(|bytes| 10i128.pow(digits.into()) <= 1 << (8 * bytes - 1)).unwrap_or(16)
+    (1..16usize).find(|bytes| 10i128.pow(digits.into()) <= 1i128 << (8 * bytes - 1)).unwrap_or(16)
 }
 
 /// Avro allows only ASCII letters, digits and underscores. Others are spelt as other writers spell them.

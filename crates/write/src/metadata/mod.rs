@@ -13,7 +13,7 @@ use arrow::datatypes::Field;
 use nilas_catalog::Properties;
 
 pub(crate) use self::document::{Document, items, now_ms};
-pub(crate) use self::layout::{Derived, Source};
+pub(crate) use self::layout::Derived;
 pub(crate) use self::refs::MAIN;
 pub use self::types::{DOC, ICEBERG_TYPE};
 pub(crate) use self::types::{parts, primitive};
