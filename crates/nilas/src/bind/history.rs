@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorKind, Result, Translate};
 use crate::settings::UTC;
 use crate::sql::{Tokens, travel};
 
-const CHANGES: &str = "table_changes";
+pub(super) const CHANGES: &str = "table_changes";
 const CHANGES_USAGE: &str = "table_changes takes a table's name, the version to start after, and the one to end at, \
     as in table_changes('orders', 123, 'main')";
 

@@ -11,6 +11,7 @@ mod expr;
 mod external;
 mod fields;
 mod from;
+mod functions;
 mod history;
 mod literals;
 mod names;

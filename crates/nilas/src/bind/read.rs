@@ -7,11 +7,14 @@ use nilas_exec::{Argument, TextFormat};
 use super::{Binder, names};
 use crate::error::{Error, Result, Translate};
 
+pub(super) fn functions() -> [(&'static str, TextFormat); 2] {
+    [("read_csv", TextFormat::csv()), ("read_json", TextFormat::json())]
+}
+
 /// The name and the format of the function that `written` means, if it is one of these.
 pub(super) fn function(written: &ObjectName) -> Option<(&'static str, TextFormat)> {
     let name = names::single(written).ok()?;
-    let functions = [("read_csv", TextFormat::csv()), ("read_json", TextFormat::json())];
-    functions.into_iter().find(|(known, _)| names::matches(&name, known))
+    functions().into_iter().find(|(known, _)| names::matches(&name, known))
 }
 
 impl Binder<'_> {

@@ -34,8 +34,8 @@ impl Binder<'_> {
     pub(super) fn show_catalogs(&self, options: ShowStatementOptions) -> Result<Action> {
         let (within, filter) = clauses(options)?;
         refuse::any([(!within.is_empty(), "FROM or IN after SHOW CATALOGS")])?;
-        let rows = self.catalog.catalogs.names()?.into_iter().map(|name| [name]).collect();
-        listing(["catalog_name"], rows, "catalog_name", filter)
+        let rows: Vec<_> = self.catalog.catalogs.names()?.into_iter().map(|name| [name]).collect();
+        filtered(text_table(["catalog_name"], &rows)?, "catalog_name", filter)
     }
 
     pub(super) fn show_schemas(&self, options: ShowStatementOptions) -> Result<Action> {
@@ -45,8 +45,8 @@ impl Binder<'_> {
             place.namespace.clear();
         }
         let row = |child| [place.catalog.clone(), [place.namespace.as_slice(), &[child]].concat().join(".")];
-        let rows = self.children(&place)?.into_iter().map(row).collect();
-        listing(["catalog_name", "schema_name"], rows, "schema_name", filter)
+        let rows: Vec<_> = self.children(&place)?.into_iter().map(row).collect();
+        filtered(text_table(["catalog_name", "schema_name"], &rows)?, "schema_name", filter)
     }
 
     /// Without `FROM`, lists all that a name of one part can mean.
@@ -74,26 +74,32 @@ impl Binder<'_> {
                 rows.push([place.catalog.clone(), place.namespace.join("."), name, kind.to_owned()]);
             }
         }
-        listing(["table_catalog", "table_schema", "table_name", "table_type"], rows, "table_name", filter)
+        filtered(
+            text_table(["table_catalog", "table_schema", "table_name", "table_type"], &rows)?,
+            "table_name",
+            filter,
+        )
     }
 }
 
-/// The statement that returns those `rows` whose column `filtered` passes `filter`.
-fn listing<const N: usize>(
+/// A scan of `rows` under the name `listing`.
+pub(super) fn text_table<const N: usize>(
     headers: [&str; N],
-    rows: Vec<[String; N]>,
-    filtered: &str,
-    filter: Option<ShowStatementFilter>,
-) -> Result<Action> {
-    let column = |at: usize| Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row[at]))) as ArrayRef;
-    let batch = RecordBatch::try_from_iter(headers.iter().enumerate().map(|(at, header)| (header, column(at))));
-    let batch = batch.map_err(Error::internal)?;
+    rows: &[[impl Clone + Into<Option<String>>; N]],
+) -> Result<LogicalPlanBuilder> {
+    let column = |at: usize| StringArray::from(rows.iter().map(|row| row[at].clone().into()).collect::<Vec<_>>());
+    let columns = headers.iter().enumerate().map(|(at, header)| (header, Arc::new(column(at)) as ArrayRef));
+    let batch = RecordBatch::try_from_iter(columns).map_err(Error::internal)?;
     let table = MemTable::try_new(batch.schema(), vec![vec![batch]]).translate()?;
-    let plan = LogicalPlanBuilder::scan("listing", provider_as_source(Arc::new(table)), None).translate()?;
+    LogicalPlanBuilder::scan("listing", provider_as_source(Arc::new(table)), None).translate()
+}
+
+/// The statement that returns those rows of `plan` whose `column` passes `filter`.
+pub(super) fn filtered(plan: LogicalPlanBuilder, column: &str, filter: Option<ShowStatementFilter>) -> Result<Action> {
     let plan = match filter {
         None => Ok(plan),
-        Some(ShowStatementFilter::Like(pattern)) => plan.filter(col(filtered).like(lit(pattern))),
-        Some(ShowStatementFilter::ILike(pattern)) => plan.filter(col(filtered).ilike(lit(pattern))),
+        Some(ShowStatementFilter::Like(pattern)) => plan.filter(col(column).like(lit(pattern))),
+        Some(ShowStatementFilter::ILike(pattern)) => plan.filter(col(column).ilike(lit(pattern))),
         Some(_) => return Err(Error::unsupported("a filter on SHOW other than LIKE and ILIKE")),
     };
     Ok(Action::Query(plan.and_then(LogicalPlanBuilder::build).translate()?, StatementKind::Query, Headers::default()))

@@ -106,16 +106,14 @@ impl Binder<'_> {
                 let set = Set::SingleAssignment { scope: None, hivevar: false, variable, values: vec![value] };
                 self.standard(Statement::Set(set))
             }
-            // DataFusion pastes these two names into SQL text of its own.
+            // DataFusion pastes this name into SQL text of its own.
             Statement::ShowVariable { variable } if variable.iter().any(|part| part.value.contains('\'')) => {
                 Err(Error::invalid("no setting has a quote in its name"))
             }
-            Statement::ShowFunctions { filter: Some(_) } => {
-                Err(Error::unsupported("a filter on SHOW FUNCTIONS (query information_schema.routines)"))
+            Statement::ShowFunctions { filter } => self.show_functions(filter),
+            Statement::Set(Set::SingleAssignment { .. }) | Statement::ShowVariable { .. } => {
+                self.stock(Parsed::Statement(Box::new(statement)))
             }
-            Statement::Set(Set::SingleAssignment { .. })
-            | Statement::ShowVariable { .. }
-            | Statement::ShowFunctions { .. } => self.stock(Parsed::Statement(Box::new(statement))),
             other => Err(Error::unsupported(first_words(&other))),
         }
     }

@@ -52,6 +52,26 @@ fn statements_say_what_they_return() {
 }
 
 #[test]
+fn every_function_is_listed() {
+    let sql = Sql::new("");
+    let listed = sql.lines("SHOW FUNCTIONS");
+    assert_eq!(
+        listed[0],
+        "function_name|return_type|parameters|parameter_types|function_type|description|syntax_example"
+    );
+    let names: Vec<_> = listed[1..].iter().map(|row| row.split_once('|').unwrap().0).collect();
+    assert!(names.is_sorted());
+    let routines = sql.lines("SELECT DISTINCT routine_name FROM information_schema.routines");
+    let others = ["now", "pi", "concat", "current_date", "array_transform", "read_csv", "read_json", "table_changes"];
+    for name in routines[1..].iter().map(String::as_str).chain(others) {
+        assert!(names.contains(&name), "{name}");
+    }
+    assert!(listed.iter().any(|row| row.starts_with("upper|String|[str]|[String]|SCALAR|")));
+    sql.rows("SHOW FUNCTIONS ILIKE 'READ_C%'", "read_csv|NULL|NULL|NULL|TABLE|NULL|NULL");
+    sql.rows("SHOW FUNCTIONS LIKE 'x'' OR ''a'' = ''a'", "");
+}
+
+#[test]
 fn errors_are_in_plain_words() {
     let sql = Sql::new("");
     for (statement, message) in [
