@@ -50,14 +50,31 @@ def test_no_statement_opens_a_path_or_url_or_writes_a_file(serve, tmp_path, flag
             (f"CREATE VIEW v AS FROM '{csv}'",),
             (f"CREATE TABLE t AS FROM '{csv}'",),
             (f"CREATE EXTERNAL TABLE t STORED AS PARQUET LOCATION '{ORDERS}'",),
+            (f"COPY orders TO '{out}.parquet'",),
+            (f"COPY (SELECT 1) TO '{csv}'",),
+            (f"COPY (SELECT 1) TO '{url}'",),
+            (f"FROM read_csv('{csv}')",),
+            (f"FROM orders, LATERAL (FROM READ_JSON('{tmp_path}/secret.json'))",),
+            (f"FROM '{ORDERS}' VERSION AS OF 'main'",),
+            (f"FROM orders TIMESTAMP AS OF (SELECT now() FROM '{csv}')",),
+            (f"FROM '{ORDERS}$files'",),
+            (f"FROM table_changes('{ORDERS}', NULL)",),
+            (f"FROM table_changes('{ORDERS.parent}' || '/orders', NULL)",),
+            (f"FROM table_changes('''{ORDERS}$files''', NULL)",),
             (f"SET datafusion.runtime.temp_directory = '{out}'",),
             ("DROP TABLE orders",),
             ("CREATE OR REPLACE VIEW orders AS SELECT 1",),
         ]:
             with fails("UNAUTHORIZED|PermissionDenied"):
                 print(sql, rows(db, sql, values))
-        with fails("no table named"):
-            rows(db, f'SELECT * FROM "{csv}"')
+        # Their columns depend on the parameter, so they cannot even be prepared.
+        for call in ("read_csv(?)", "read_json(?)", "table_changes(?, NULL)"):
+            with fails("takes a (path|table's name)"):
+                rows(db, f"FROM {call}", [str(csv)])
+        for name in (csv, f"{ORDERS}$files"):
+            with fails("no table named"):
+                rows(db, f'SELECT * FROM "{name}"')
+    assert csv.read_text() == "a\n1\n"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["secret.csv", "secret.json"]
 
 

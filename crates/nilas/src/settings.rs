@@ -115,7 +115,8 @@ impl Settings {
             other => other,
         };
         let name = match &change {
-            Statement::SetVariable(set) if set.variable == TIME_ZONE && set.value.parse::<Tz>().is_err() => {
+            // DataFusion ignores any parts that follow a setting's name.
+            Statement::SetVariable(set) if set.variable.starts_with(TIME_ZONE) && set.value.parse::<Tz>().is_err() => {
                 return Err(Error::invalid(format_args!("unknown time zone '{}'", set.value)));
             }
             Statement::SetVariable(set) => &set.variable,

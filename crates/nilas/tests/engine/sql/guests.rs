@@ -1,6 +1,9 @@
 //! What a guest session shares with its host, and what it is refused.
 
+use std::sync::Arc;
+
 use nilas::ErrorKind::{Denied, Invalid};
+use nilas::arrow::array::StringArray;
 
 use super::Sql;
 
@@ -30,6 +33,10 @@ fn a_guest_reads_its_hosts_tables_and_views_but_no_path() {
         "FROM '/no/such/file.parquet'".to_owned(),
     ] {
         guest.fails(&statement, Denied, "cannot name a path or URL");
+    }
+    for call in ["read_csv($1)", "read_json($1)", "table_changes($1, NULL)"] {
+        let refusal = guest.run_with(&format!("FROM {call}"), &[Arc::new(StringArray::from(vec![ORDERS]))]);
+        assert_eq!(refusal.unwrap_err().kind(), Denied, "{call}");
     }
     assert_eq!(guest.register("w", ORDERS).unwrap_err().kind(), Denied);
 }
@@ -70,6 +77,7 @@ fn views_and_settings_are_a_guests_own() {
     for setting in ["datafusion.runtime.temp_directory = 'x'", "datafusion.execution.batch_size = 1000000"] {
         one.fails(&format!("SET {setting}"), Denied, "a client cannot change");
     }
+    one.fails("SET datafusion.execution.time_zone.x = 'Nowhere'", Invalid, "unknown time zone");
     // A guest's plans keep our operators and repairs.
     assert_eq!(
         other.lines("EXPLAIN SELECT sum(cents) FROM orders"),
