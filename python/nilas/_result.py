@@ -48,7 +48,7 @@ class Result:
 
     def to_polars(self) -> polars.DataFrame:
         """The rows as a Polars frame. A second column `id` is named `id:1`."""
-        frame: polars.DataFrame = need("polars", "to_polars()").DataFrame(self._distinctly_named())
+        frame: polars.DataFrame = need("polars", "to_polars()").DataFrame(self._distinctly_named().for_polars())
         return frame
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -58,7 +58,9 @@ class Result:
         """
         pd, pa = need("pandas", "to_pandas()"), need("pyarrow", "to_pandas()")
         table = pa.table(self._distinctly_named())
-        frame = table.to_pandas()
+        # pandas holds a time of day as Python's own object, which has no nanoseconds.
+        fields = [it.with_type(pa.time64("us")) if it.type == pa.time64("ns") else it for it in table.schema]
+        frame = table.cast(pa.schema(fields), safe=False).to_pandas()
         for name, column in zip(table.column_names, table.columns, strict=True):
             if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
                 nullable = pd.array(pa.array([], column.type).to_numpy(zero_copy_only=False)).dtype

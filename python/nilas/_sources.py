@@ -63,6 +63,8 @@ def stream(source: Any) -> ArrowStream:
         return _pandas_rows(source)
     if is_a(source, "polars", "LazyFrame"):
         source = source.collect()
+    if is_a(source, "polars", "DataFrame"):
+        return _polars_rows(source)
     if not hasattr(source, "__arrow_c_stream__"):
         raise TypeError(
             f"cannot register a {type(source).__name__}: give a path, a PyIceberg table, a pandas or Polars frame, "
@@ -70,6 +72,27 @@ def stream(source: Any) -> ArrowStream:
         )
     rows: ArrowStream = source
     return rows
+
+
+def _polars_rows(frame: Any) -> ArrowStream:
+    polars = need("polars", "reading a Polars frame")
+    for name, kind in frame.schema.items():
+        # Polars would export the objects' addresses.
+        if kind == polars.Object:
+            raise TypeError(f"column {name!r} holds Python objects, which have no SQL type")
+    rows: ArrowStream = polars.DataFrame([column.cast(_without_null(polars, column.dtype)) for column in frame])
+    return rows
+
+
+def _without_null(polars: Any, kind: Any) -> Any:
+    """`kind` with text in place of Polars' type `Null`, which it exports with a buffer that Arrow's reader refuses."""
+    if isinstance(kind, polars.List):
+        return polars.List(_without_null(polars, kind.inner))
+    if isinstance(kind, polars.Array):
+        return polars.Array(_without_null(polars, kind.inner), kind.size)
+    if isinstance(kind, polars.Struct):
+        return polars.Struct({member.name: _without_null(polars, member.dtype) for member in kind.fields})
+    return polars.String if kind == polars.Null else kind
 
 
 def _pandas_rows(frame: Any) -> ArrowStream:

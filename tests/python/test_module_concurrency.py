@@ -56,7 +56,9 @@ def test_ctrl_c_cancels_every_kind_of_wait(run_script):
                 try:
                     consumer(result)
                 except Exception:
-                    time.sleep(60)
+                    # Python raises a pending KeyboardInterrupt only between calls.
+                    while True:
+                        time.sleep(0.01)
             return read
 
         def create_table(_):
@@ -64,6 +66,9 @@ def test_ctrl_c_cancels_every_kind_of_wait(run_script):
 
         waits = [nilas.Result.fetchall, nilas.Result.fetchone, nilas.Result.to_arrow, nilas.Result.to_polars, repr]
         waits += [lambda result: next(result.batches()), *map(through_stream, [pyarrow.table, polars.DataFrame])]
+        # A library's first call imports others, and a signal during that would never reach the statement.
+        for wait in waits:
+            wait(db.sql("SELECT 1 AS n"))
         for wait in [*waits, create_table]:
             result = db.sql(sys.argv[1] if wait is not create_table else "SELECT 1 AS n")
             try:

@@ -109,6 +109,25 @@ def test_pandas_keeps_every_digit_beside_a_null(db):
     assert list(frame.dtypes) == [pd.Int64Dtype(), pd.BooleanDtype()]
 
 
+def test_pandas_drops_the_nanoseconds_of_a_time_of_day(db):
+    assert db.sql("SELECT TIME '01:02:03.000004005' AS t").to_pandas()["t"][0] == dt.time(1, 2, 3, 4)
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "-03:00", "Asia/Kolkata"])
+def test_polars_gets_the_same_instant_in_any_zone(db, zone):
+    db.sql(f"SET TIME ZONE '{zone}'")
+    frame = db.sql("SELECT t, [{'at': t}] FROM (SELECT TIMESTAMPTZ '2026-01-01 00:00:00Z' AS t)").to_polars()
+    instant = dt.datetime(2026, 1, 1, tzinfo=dt.UTC)
+    assert frame.rows() == [(instant, [{"at": instant}])]
+    assert frame["t"][0].hour == {"+05:30": 0, "-03:00": 21, "Asia/Kolkata": 5}[zone]
+
+
+@pytest.mark.parametrize("value", ["INTERVAL '1 day'", "1::DECIMAL(50, 2)", "[1::DECIMAL(50, 2)]"])
+def test_a_type_that_polars_lacks_names_its_column(db, value):
+    with pytest.raises(nilas.UnsupportedError, match="column 'odd'"):
+        db.sql(f"SELECT {value} AS odd").to_polars()
+
+
 def test_frames_take_every_iceberg_type(db, orders):
     db.register("t", orders.parents[1] / "fixtures/spark/primitive_types_v3")
     count = len(db.sql("FROM t").to_arrow())

@@ -46,7 +46,9 @@ def test_rows_in_memory_can_be_queried_again_and_joined(db, make):
 
 
 def test_polars_columns_of_nulls_and_nested_values(db):
-    frame = pl.DataFrame({"nothing": [None, None], "items": [["a"], []], "pair": [{"a": 1}, None]})
+    nulls = {"^.*$": [None, None], "empty": [[], [None]], "blank": [None, {"a": None, "b": [[]]}]}
+    frame = pl.DataFrame({**nulls, "items": [["a"], []], "pair": [{"a": 1}, None]})
+    frame = frame.with_columns(fixed=pl.Series([[None], [None]], dtype=pl.Array(pl.Null, 1)))
     db.register("t", frame.slice(1))
     assert db.sql("FROM t").fetchall() == frame.slice(1).rows()
 
@@ -64,7 +66,7 @@ def test_a_pandas_frame_is_taken_as_it_is_with_its_named_index(db):
 
 
 def test_a_result_can_be_registered(db):
-    db.register("paid", db.sql("FROM orders WHERE status = 'paid'"))
+    db.register("paid", db.sql("SELECT * FROM orders WHERE status = 'paid'"))
     assert db.sql("SELECT count(*) FROM paid").fetchone() == (116,)
 
 
@@ -100,7 +102,13 @@ def test_a_stream_that_fails_registers_nothing(db):
 
 
 @pytest.mark.parametrize(
-    ("source", "error"), [(7, TypeError), (COLUMNS, TypeError), (pa.chunked_array([[1]]), ValueError)]
+    ("source", "error"),
+    [
+        (7, TypeError),
+        (COLUMNS, TypeError),
+        (pa.chunked_array([[1]]), ValueError),
+        (pl.DataFrame({"thing": [object()]}), TypeError),
+    ],
 )
 def test_what_is_no_table_is_refused(db, source, error):
     with pytest.raises(error):

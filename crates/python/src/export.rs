@@ -16,6 +16,7 @@ use pyo3::types::PyCapsule;
 use crate::cursor::{Reader, Statement};
 use crate::errors::{Failure, invalid};
 use crate::feed::INTERRUPTED;
+use crate::polars;
 use crate::wait::{next_tick, wait};
 
 /// Rows that have all arrived, so that no error of the statement has to pass through another library.
@@ -31,6 +32,10 @@ impl Batches {
     fn renamed(&self, names: Vec<String>) -> Self {
         let fields = self.schema.fields().iter().zip(names).map(|(field, name)| Field::clone(field).with_name(name));
         Self { schema: Arc::new(Schema::new(fields.collect::<Vec<_>>())), batches: self.batches.clone() }
+    }
+
+    fn for_polars(&self) -> PyResult<Self> {
+        Ok(Self { schema: Arc::new(polars::schema(&self.schema)?), batches: self.batches.clone() })
     }
 
     #[pyo3(signature = (requested_schema = None))]

@@ -10,6 +10,7 @@ mod feed;
 mod import;
 mod objects;
 mod parameters;
+mod polars;
 mod session;
 mod wait;
 mod workers;
