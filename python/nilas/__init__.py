@@ -10,6 +10,7 @@ Example:
 
 from nilas._connection import Connection, connect
 from nilas._errors import (
+    ConflictError,
     DamagedError,
     Error,
     InternalError,
@@ -18,6 +19,7 @@ from nilas._errors import (
     Notice,
     StateError,
     StorageError,
+    UnknownOutcomeError,
     UnsupportedError,
 )
 from nilas._native import VERSION as _VERSION
@@ -26,6 +28,7 @@ from nilas._result import Result
 __version__: str = _VERSION
 
 __all__ = [
+    "ConflictError",
     "Connection",
     "DamagedError",
     "Error",
@@ -36,6 +39,7 @@ __all__ = [
     "Result",
     "StateError",
     "StorageError",
+    "UnknownOutcomeError",
     "UnsupportedError",
     "connect",
 ]

@@ -25,6 +25,14 @@ class MemoryLimitError(Error):
     """The statement does not fit in the connection's memory limit."""
 
 
+class ConflictError(Error):
+    """Other writers kept changing what the statement read. It changed nothing, and can be run again."""
+
+
+class UnknownOutcomeError(Error):
+    """A commit was sent and may have taken effect. Look at the table before running the statement again."""
+
+
 class StateError(Error):
     """The connection or result is closed, has already been read, or belongs to the parent of a forked process."""
 

@@ -76,6 +76,9 @@ const GRACE: Duration = Duration::from_millis(300);
 /// The same for a script that writes files, where a store may have to discard an upload before the process ends.
 const COPY_GRACE: Duration = Duration::from_secs(5);
 
+/// The first words of the statements that may write files.
+const WRITING: [&str; 8] = ["COPY", "CREATE", "DELETE", "INSERT", "MERGE", "OPTIMIZE", "REPLACE", "UPDATE"];
+
 /// The file of `--output`, and its options.
 #[derive(Clone)]
 pub(crate) struct OutputFile {
@@ -119,7 +122,9 @@ impl Runner {
 
     /// Runs a statement, into `file` if there is one. Ctrl-C ends the process, after any temporary files are removed.
     pub(crate) fn run(&self, statement: &str, file: Option<&OutputFile>) -> Result<(), Failure> {
-        let copies = file.is_some() || statement.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("copy"));
+        let starts_with =
+            |word: &&str| statement.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let copies = file.is_some() || WRITING.iter().any(starts_with);
         self.has_copied.update(|before| before || copies);
         let job = Job { file: file.cloned(), ..self.job() };
         if self.may_spill || self.has_copied.get() {

@@ -29,7 +29,7 @@ pub(crate) struct Serve {
     #[arg(long)]
     configured_catalogs: bool,
 
-    /// Let clients create and drop shared tables
+    /// Let clients create, change and drop tables, those of catalogs too
     #[arg(long)]
     writable: bool,
 

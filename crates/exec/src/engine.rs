@@ -36,7 +36,7 @@ pub struct LimitedMemory;
 /// What the statements of one session share: its metadata cache.
 #[derive(Debug, Default)]
 pub struct Engine {
-    cache: Arc<MetadataCache>,
+    pub(crate) cache: Arc<MetadataCache>,
     threads: Option<NonZeroUsize>,
 }
 

@@ -20,6 +20,7 @@ mod scan;
 mod settings;
 mod table;
 mod unread_fields;
+mod write;
 
 pub use copy::{CopyJob, CopyTarget, uuid_columns};
 pub use engine::{Engine, LimitedMemory};
@@ -28,3 +29,4 @@ pub use nilas_text::{Argument, TextFormat};
 pub use ranges::{DeclaredKey, DeclaredRanges};
 pub use scan::{progress, same_rows};
 pub use table::OpenTable;
+pub use write::{Act, Counts, Feed, Stop, assigned, rows_read};

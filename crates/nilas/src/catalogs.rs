@@ -104,6 +104,12 @@ impl Catalogs {
         Ok(connected.get(name).cloned())
     }
 
+    /// The same, for a statement that changes it.
+    pub(crate) fn require(&self, name: &str) -> Result<Arc<dyn IcebergCatalog>> {
+        let missing = || Error::invalid("there is no catalog to write to: give a warehouse, or name a catalog");
+        self.get(name)?.ok_or_else(missing)
+    }
+
     /// The last parts of the namespaces that lie directly in `place`, in order.
     pub(crate) fn children(&self, place: &Place) -> Result<Vec<String>> {
         let Some(catalog) = self.get(&place.catalog)? else { return Ok(Vec::new()) };

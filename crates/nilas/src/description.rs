@@ -33,6 +33,7 @@ impl Description {
                 (kind, headers.restore(&schema).unwrap_or(schema))
             }
             Action::Copy(..) => (StatementKind::Query, Export::result_schema()),
+            Action::Write(job, _) => job.result(),
             _ => (StatementKind::Command, Arc::new(Schema::empty())),
         };
         Ok(Self { kind, schema, parameters: Arc::new(parameters.schema()) })

@@ -35,6 +35,10 @@ pub enum ErrorKind {
     Denied,
     /// A bug in nilas.
     Internal,
+    /// Other writers kept changing what the statement read. It changed nothing, and can be run again.
+    Conflict,
+    /// A commit was sent and may have taken effect. Look at the table before running the statement again.
+    UnknownOutcome,
 }
 
 /// A failure, worded for the person who wrote the statement.
@@ -97,6 +101,9 @@ impl Error {
     pub(crate) fn from_engine(error: &DataFusionError) -> Self {
         let outermost: &(dyn StdError + 'static) = error;
         let mut causes = std::iter::successors(Some(outermost), |&error| error.source());
+        if let Some(error) = causes.clone().find_map(|cause| cause.downcast_ref()) {
+            return Self::from_write(error);
+        }
         if let Some(error) = causes.find_map(|cause| cause.downcast_ref::<ScanError>()) {
             return Self::from_scan(error);
         }
@@ -155,6 +162,21 @@ impl Error {
         Self::new(kind, error)
     }
 
+    fn from_write(error: &nilas_write::Error) -> Self {
+        use nilas_write::ErrorKind::*;
+        let kind = match error.kind() {
+            Invalid | Exists | Cancelled => ErrorKind::Invalid,
+            Unsupported => ErrorKind::Unsupported,
+            Damaged => ErrorKind::Damaged,
+            Io => ErrorKind::Io,
+            Memory => ErrorKind::Memory,
+            Internal => ErrorKind::Internal,
+            Conflict => ErrorKind::Conflict,
+            Unknown => ErrorKind::UnknownOutcome,
+        };
+        Self::new(kind, error)
+    }
+
     fn from_arrow(error: &ArrowError) -> Self {
         match error {
             ArrowError::DivideByZero => Self::invalid("division by zero"),
@@ -191,6 +213,12 @@ impl<T> Translate<T> for Result<T, DataFusionError> {
 impl<T> Translate<T> for nilas_catalog::Result<T> {
     fn translate(self) -> Result<T> {
         self.map_err(Error::from_catalog)
+    }
+}
+
+impl<T> Translate<T> for nilas_write::Result<T> {
+    fn translate(self) -> Result<T> {
+        self.map_err(|error| Error::from_write(&error))
     }
 }
 

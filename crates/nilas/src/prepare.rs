@@ -97,6 +97,10 @@ async fn plan(action: Action, state: &SessionState) -> Result<Prepared> {
         Action::Register(creation, entry) => Action::Register(creation, entry),
         Action::Set(change) => Action::Set(change),
         Action::Use(place) => Action::Use(place),
-        Action::Drop(names) => Action::Drop(names),
+        Action::Drop(names, tables) => Action::Drop(names, tables),
+        Action::Write(job, Some(plan)) => {
+            Action::Write(job, Some(state.create_physical_plan(&plan).await.translate()?))
+        }
+        Action::Write(job, None) => Action::Write(job, None),
     })
 }

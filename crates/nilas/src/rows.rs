@@ -5,8 +5,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::{Int64Array, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{Stream, StreamExt};
@@ -25,6 +26,9 @@ pub enum StatementKind {
     Explain,
     /// Nothing, as from `SET` or `CREATE VIEW`. The statement has already taken effect.
     Command,
+    /// One row from `INSERT`, `DELETE`, `UPDATE` or `MERGE`, whose first column counts the rows that it changed. The
+    /// statement has already taken effect.
+    Change,
 }
 
 /// The result of one statement, as a [`Stream`] of batches. Dropping it cancels the statement.
@@ -64,6 +68,19 @@ impl Rows {
         let renamed = restored.is_some();
         let schema = restored.unwrap_or_else(|| plan.schema());
         Ok(Self { kind, schema, renamed, plan: Some(plan), stream: Some(stream), reached: None })
+    }
+
+    /// A result of one row.
+    pub(crate) fn of_numbers(
+        kind: StatementKind,
+        schema: SchemaRef,
+        row: &[i64],
+        task: Arc<TaskContext>,
+    ) -> Result<Self> {
+        let columns = row.iter().map(|number| Arc::new(Int64Array::from(vec![*number])) as _).collect();
+        let batch = RecordBatch::try_new(schema.clone(), columns).map_err(Error::internal)?;
+        let plan = MemorySourceConfig::try_new_exec(&[vec![batch]], schema, None).translate()?;
+        Self::start(kind, plan, task, &Headers::default())
     }
 
     /// Whether the statement returns rows, a plan or nothing.

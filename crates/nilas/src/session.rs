@@ -8,18 +8,22 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::FutureExt;
+use nilas_write::Target;
 use parking_lot::Mutex;
 
 use crate::bind::{Action, Destination, Export};
 use crate::catalog::{CATALOG, Catalog, Clash, Entry, SCHEMA, TableKind, TableNames, anchored};
 use crate::catalogs::Place;
 use crate::description::Description;
-use crate::error::{Error, Result, contain};
+use crate::error::{Error, ErrorKind, Result, Translate, contain};
 use crate::in_memory;
 use crate::options::{Options, properties};
 use crate::prepare::{Planner, apart};
 use crate::rows::Rows;
 use crate::settings::Settings;
+
+/// How often a statement starts anew after a conflict. Each time may cost all its work again.
+const RERUNS: usize = 4;
 
 /// Tables, views and settings, and the statements that use them.
 ///
@@ -48,7 +52,7 @@ impl Session {
     ///
     /// It shares the cache and the memory limit. Its views, its `USE` and its settings are its own, and start as
     /// this session's are now. Its SQL cannot name a path or URL, or change a setting that bears on memory or files.
-    /// Only if it is `writable` can it create and drop shared tables. Refusals are of the kind
+    /// Only if it is `writable` can it create, change and drop shared tables. Refusals are of the kind
     /// [`ErrorKind::Denied`](crate::ErrorKind::Denied).
     pub fn guest(&self, writable: bool) -> Self {
         let catalog = Arc::new(self.catalog.for_guest(writable));
@@ -194,10 +198,25 @@ impl Session {
         (Planner { catalog: self.catalog.clone(), state, place, output: None }, task)
     }
 
+    /// A statement that met a conflict has changed and returned nothing, so it can start anew from the next snapshot.
     async fn run(&self, sql: &str, parameters: &[ArrayRef]) -> Result<Rows> {
+        for _ in 0..RERUNS {
+            match self.run_once(sql, parameters).await {
+                Err(error) if error.kind() == ErrorKind::Conflict => {}
+                other => return other,
+            }
+        }
+        self.run_once(sql, parameters).await
+    }
+
+    async fn run_once(&self, sql: &str, parameters: &[ArrayRef]) -> Result<Rows> {
         let (planner, task) = self.begin_statement();
         let action = planner.prepare(sql, parameters).await?;
-        if let Action::Query(plan, ..) | Action::CreateTable(_, plan) | Action::Copy(_, plan) = &action {
+        if let Action::Query(plan, ..)
+        | Action::CreateTable(_, plan)
+        | Action::Copy(_, plan)
+        | Action::Write(_, Some(plan)) = &action
+        {
             *self.latest.lock() = Some(Arc::downgrade(plan));
         }
         match action {
@@ -216,7 +235,13 @@ impl Session {
                 }
             }
             Action::Register(creation, entry) => self.catalog.insert(creation.name, entry, creation.clash)?,
-            Action::Drop(names) => names.iter().try_for_each(|name| self.catalog.remove(name).map(drop))?,
+            Action::Drop(names, tables) => {
+                for Target { catalog, namespace, name } in tables {
+                    apart(move || catalog.drop_table(&namespace, &name).translate()).await?;
+                }
+                names.iter().try_for_each(|name| self.catalog.remove(name).map(drop))?;
+            }
+            Action::Write(job, plan) => return job.run(plan, task).await,
         }
         Ok(Rows::none())
     }

@@ -5,12 +5,14 @@ use std::fmt::Display;
 use nilas::ErrorKind;
 use pyo3::{PyErr, import_exception};
 
+import_exception!(nilas._errors, ConflictError);
 import_exception!(nilas._errors, DamagedError);
 import_exception!(nilas._errors, InternalError);
 import_exception!(nilas._errors, InvalidError);
 import_exception!(nilas._errors, MemoryLimitError);
 import_exception!(nilas._errors, StateError);
 import_exception!(nilas._errors, StorageError);
+import_exception!(nilas._errors, UnknownOutcomeError);
 import_exception!(nilas._errors, UnsupportedError);
 
 /// A failure that needs no interpreter, so that any thread can hold it.
@@ -40,6 +42,8 @@ impl From<Failure> for PyErr {
             ErrorKind::Damaged => DamagedError::new_err(message),
             ErrorKind::Io => StorageError::new_err(message),
             ErrorKind::Memory => MemoryLimitError::new_err(message),
+            ErrorKind::Conflict => ConflictError::new_err(message),
+            ErrorKind::UnknownOutcome => UnknownOutcomeError::new_err(message),
             _ => InternalError::new_err(message),
         }
     }

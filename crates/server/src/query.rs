@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use arrow::array::ArrayRef;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::{Int64Type, Schema, SchemaRef};
 use arrow_flight::FlightData;
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, Stream, TryStreamExt, stream};
@@ -128,13 +128,18 @@ impl Queries {
         }
     }
 
-    /// Runs a statement to its end for its effect alone.
-    pub(crate) async fn update(&self, caller: Caller, statement: Statement) -> Result<(), Status> {
+    /// Runs a statement to its end for its effect alone, and returns how many rows it changed.
+    pub(crate) async fn update(&self, caller: Caller, statement: Statement) -> Result<i64, Status> {
         let record = Record::new(&caller, &statement.sql);
         let result = self.queue.run(Runs::new(caller, statement).exhaust()).await;
         record.finish(&result);
         result
     }
+}
+
+/// Whether a statement is announced without columns, which is how drivers tell an update from a query.
+pub(crate) fn is_update(kind: StatementKind) -> bool {
+    matches!(kind, StatementKind::Command | StatementKind::Change)
 }
 
 fn cancelled() -> Status {
@@ -165,13 +170,18 @@ impl Runs {
         self.caller.client.session.sql_with(sql, &values).await.map(Some).map_err(status::of_engine)
     }
 
-    async fn exhaust(mut self) -> Result<(), Status> {
+    /// Returns how many rows the remaining runs changed.
+    async fn exhaust(mut self) -> Result<i64, Status> {
+        let mut changed = 0;
         while let Some(mut rows) = self.next().await? {
-            while rows.next_batch().await.map_err(status::of_engine)?.is_some() {
+            while let Some(batch) = rows.next_batch().await.map_err(status::of_engine)? {
+                if rows.kind() == StatementKind::Change {
+                    changed += batch.column(0).as_primitive::<Int64Type>().value(0);
+                }
                 tokio::task::coop::consume_budget().await;
             }
         }
-        Ok(())
+        Ok(changed)
     }
 }
 
@@ -184,8 +194,8 @@ async fn send(
     sent: Arc<AtomicU64>,
 ) -> Result<(), Status> {
     let first = runs.next().await?.ok_or_else(|| status::invalid("the parameters have no row"))?;
-    if first.kind() == StatementKind::Command {
-        return runs.exhaust().await;
+    if is_update(first.kind()) {
+        return runs.exhaust().await.map(drop);
     }
     let driver = runs.caller.driver;
     let mut schema = driver.result_schema(&first.schema());

@@ -27,7 +27,7 @@ use crate::config::Limits;
 use crate::log::Record;
 use crate::metadata::Metadata;
 use crate::prepared::{self, Statement};
-use crate::query::Queries;
+use crate::query::{Queries, is_update};
 use crate::queue::Queue;
 use crate::{actions, parameters, results, status};
 
@@ -60,7 +60,11 @@ impl Flight {
         let result =
             self.lookups.run(async move { client.session.describe(&sql).await.map_err(status::of_engine) }).await;
         record.finish_if_failed(&result);
-        result
+        let mut description = result?;
+        if is_update(description.kind) {
+            description.schema = Arc::new(Schema::empty());
+        }
+        Ok(description)
     }
 
     async fn bind(
@@ -154,8 +158,7 @@ impl FlightService for Flight {
             Command::CommandStatementUpdate(update) => plain(update.query, update.transaction_id)?,
             other => return Err(unsupported(&other)),
         };
-        self.queries.update(caller, statement).await?;
-        Ok(put_result(&DoPutUpdateResult { record_count: 0 }))
+        Ok(put_result(&DoPutUpdateResult { record_count: self.queries.update(caller, statement).await? }))
     }
 
     async fn do_action(&self, request: Request<Action>) -> Answer<Self::DoActionStream> {

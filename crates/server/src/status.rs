@@ -25,6 +25,8 @@ pub(crate) fn of_engine(error: nilas::Error) -> Status {
         ErrorKind::Damaged => Code::DataLoss,
         ErrorKind::Io => Code::FailedPrecondition,
         ErrorKind::Memory => Code::ResourceExhausted,
+        ErrorKind::Conflict => Code::Aborted,
+        ErrorKind::UnknownOutcome => Code::Unknown,
         _ => Code::Internal,
     };
     status(code, error)

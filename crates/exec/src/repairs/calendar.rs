@@ -26,7 +26,7 @@ const CYCLE_MONTHS: i32 = 4_800;
 /// Within so many seconds of 1970, the start of a time's year still fits nanoseconds. Outside, no zone changes.
 const NEAR: i64 = 290 * 365 * DAY;
 
-pub(super) fn per_second(unit: TimeUnit) -> i64 {
+pub(crate) fn per_second(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => 1,
         TimeUnit::Millisecond => 1_000,

@@ -7,6 +7,7 @@ mod filters;
 mod frames;
 mod opaque;
 mod simplify;
+mod sole;
 mod subqueries;
 mod sum;
 mod walk;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
+pub(crate) use self::calendar::per_second;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
 
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.

@@ -11,12 +11,14 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::common::{Column, DFSchema, ScalarValue, not_impl_err};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::count::count_all;
+use datafusion::functions_aggregate::first_last::first_value;
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison};
 use datafusion::logical_expr::{
     Distinct, Expr, FetchType, LogicalPlan, LogicalPlanBuilder, SkipType, Subquery, lit, when,
 };
 use datafusion::optimizer::AnalyzerRule;
 
+use super::sole::sole;
 use super::walk::{input_schema, rewrite_expressions};
 
 /// A name for the column of an `IN` subquery, which sets it apart from the outer query's.
@@ -60,6 +62,11 @@ fn repair(expr: Expr, is_value: bool, schema: &DFSchema) -> Result<Transformed<E
                 Some(repaired) => (repaired, *negated),
                 None => return Ok(Transformed::no(expr)),
             }
+        }
+        Expr::ScalarSubquery(Subquery { subquery: plan, .. }) if is_correlated(plan) && !ends_in_aggregate(plan) => {
+            let total = |call| scalar(LogicalPlanBuilder::from(plan.clone()).aggregate(Vec::<Expr>::new(), [call])?);
+            let value = Expr::Column(Column::from(plan.schema().qualified_field(0)));
+            (sole(total(first_value(value, Vec::new()))?, total(count_all())?), false)
         }
         Expr::ScalarSubquery(subquery) => return check(&subquery.subquery, true).map(|()| Transformed::no(expr)),
         Expr::SetComparison(SetComparison { subquery, .. }) => {
@@ -120,6 +127,16 @@ fn is_total(plan: &LogicalPlan, filtered: bool) -> bool {
         LogicalPlan::SubqueryAlias(alias) => is_total(&alias.input, filtered),
         LogicalPlan::Filter(filter) => filtered && is_total(&filter.input, filtered),
         _ => false,
+    }
+}
+
+/// Whether DataFusion takes `plan` for a scalar subquery as it stands.
+fn ends_in_aggregate(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) | LogicalPlan::Filter(_) => {
+            plan.inputs().into_iter().any(ends_in_aggregate)
+        }
+        _ => matches!(plan, LogicalPlan::Aggregate(_)) || plan.max_rows().is_some_and(|rows| rows <= 1),
     }
 }
 

@@ -15,7 +15,7 @@ use nilas_scan::{Adapter, Condition, Test, Value};
 type Expression = Arc<dyn PhysicalExpr>;
 
 /// The condition that holds for exactly the rows where `expression` is true.
-pub(super) fn of(expression: &Expression, schema: &Schema) -> Condition {
+pub(crate) fn of(expression: &Expression, schema: &Schema) -> Condition {
     Finder(schema).condition(expression, true)
 }
 

@@ -13,11 +13,12 @@ mod runtime;
 mod stream;
 
 pub(crate) use assigned::execute_with;
+pub(crate) use condition::of as condition_of;
 use datafusion::error::DataFusionError;
 pub(crate) use exec::ScanExec;
 pub use exec::progress;
-pub(crate) use provider::ScanProvider;
 pub use provider::same_rows;
+pub(crate) use provider::{ScanProvider, for_session};
 pub(crate) use stream::on_scan;
 
 /// A scan's error as DataFusion carries it.

@@ -97,13 +97,18 @@ impl ScanProvider {
     }
 
     pub(crate) fn context(&self, session: &dyn Session) -> Arc<Context> {
-        Arc::new(Context {
-            switches: switches(session.config_options()),
-            batch_rows: session.config().batch_size().max(1),
-            memory: Arc::new(SessionPool(session.runtime_env().memory_pool.clone())),
-            ..self.table.context()
-        })
+        for_session(self.table.context(), session)
     }
+}
+
+/// `context` with the session's switches, batch size and memory.
+pub(crate) fn for_session(context: Context, session: &dyn Session) -> Arc<Context> {
+    Arc::new(Context {
+        switches: switches(session.config_options()),
+        batch_rows: session.config().batch_size().max(1),
+        memory: Arc::new(SessionPool(session.runtime_env().memory_pool.clone())),
+        ..context
+    })
 }
 
 #[async_trait]

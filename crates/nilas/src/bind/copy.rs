@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::parser::{CopyToSource, CopyToStatement, Statement as Parsed};
@@ -47,9 +45,13 @@ impl Binder<'_> {
             Action::Query(plan, StatementKind::Query, headers) => {
                 Ok(Action::Copy(Export { target, headers, uuids: nilas_exec::uuid_columns(&plan) }, plan))
             }
-            _ => Err(Error::invalid("only the rows of a query can be written to a file")),
+            _ => Err(not_a_query()),
         }
     }
+}
+
+pub(super) fn not_a_query() -> Error {
+    Error::invalid("only the rows of a query can be written to a file")
 }
 
 impl Export {
@@ -72,9 +74,6 @@ impl Export {
 
     /// The result of a `COPY` that wrote so many rows.
     pub(crate) fn result(rows: u64, task: Arc<TaskContext>) -> Result<Rows> {
-        let count: ArrayRef = Arc::new(Int64Array::from(vec![rows.cast_signed()]));
-        let batch = RecordBatch::try_new(Self::result_schema(), vec![count]).map_err(Error::internal)?;
-        let plan = MemorySourceConfig::try_new_exec(&[vec![batch]], Self::result_schema(), None).translate()?;
-        Rows::start(StatementKind::Query, plan, task, &Headers::default())
+        Rows::of_numbers(StatementKind::Query, Self::result_schema(), &[rows.cast_signed()], task)
     }
 }

@@ -78,7 +78,7 @@ impl Binder<'_> {
         Ok((left, depth))
     }
 
-    fn check_distinct(&self, left: &Scope, right: &Scope) -> Result<()> {
+    pub(super) fn check_distinct(&self, left: &Scope, right: &Scope) -> Result<()> {
         let name = |index: &usize| &self.relations[*index].name;
         match right.relations.iter().map(name).find(|new| left.relations.iter().any(|old| name(old) == *new)) {
             Some(name) => Err(Error::invalid(format_args!("'{name}' appears twice in FROM; give one an alias"))),

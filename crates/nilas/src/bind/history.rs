@@ -116,12 +116,12 @@ impl Binder<'_> {
         (!self.is_unknown(&value)).then(|| if is_time { self.time(&value) } else { self.version(&value) }).transpose()
     }
 
-    fn is_unknown(&self, value: &ScalarValue) -> bool {
+    pub(super) fn is_unknown(&self, value: &ScalarValue) -> bool {
         value.is_null() && self.context.parameters.describing
     }
 
     /// The value of an expression that sees no column.
-    fn constant(&mut self, mut expr: Expr) -> Result<ScalarValue> {
+    pub(super) fn constant(&mut self, mut expr: Expr) -> Result<ScalarValue> {
         let (written, scopes) = (expr.to_string(), std::mem::take(&mut self.scopes));
         let bound = self.expr(&mut expr);
         self.scopes = scopes;
@@ -148,7 +148,7 @@ impl Binder<'_> {
     }
 
     /// A time without a zone is in the session's.
-    fn time(&self, value: &ScalarValue) -> Result<Version> {
+    pub(super) fn time(&self, value: &ScalarValue) -> Result<Version> {
         let zone = self.context.options().execution.time_zone.as_deref().unwrap_or(UTC);
         let micros = |zone: Option<&str>| DataType::Timestamp(TimeUnit::Microsecond, zone.map(Into::into));
         let stamp = match value.data_type() {
@@ -174,7 +174,7 @@ fn within(error: Error, found: &Found) -> Error {
 }
 
 /// The name that `text` spells in SQL. A text with a slash that spells none is a path.
-fn table_name(text: &str) -> Result<ObjectName> {
+pub(super) fn table_name(text: &str) -> Result<ObjectName> {
     let parsed = Tokens::read(text).and_then(|tokens| tokens.parse_list(|parser| parser.parse_object_name(false)));
     // To SQL, the rest of `events/*/x` or `t--old` is a comment.
     let has_comment = !text.contains(['"', '\'', '`']) && (text.contains("/*") || text.contains("--"));

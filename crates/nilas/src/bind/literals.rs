@@ -135,6 +135,18 @@ impl Binder<'_> {
     }
 }
 
+/// Makes the literals of a value that will be stored as `to` keep all their digits.
+pub(super) fn read_exactly(value: &mut Expr, to: &DataType) {
+    match value {
+        _ if is_constant(value) && (to.is_decimal() || to.is_integer() || to.is_string()) => retype(value, exact_type),
+        Expr::Case { conditions, else_result, .. } if to.is_decimal() => {
+            let results = conditions.iter_mut().map(|when| &mut when.result).chain(else_result.as_deref_mut());
+            results.for_each(|result| read_exactly(result, to));
+        }
+        _ => {}
+    }
+}
+
 /// The arguments of a call that are plain values.
 pub(super) fn arguments(call: &mut Function) -> Vec<&mut Expr> {
     let FunctionArguments::List(list) = &mut call.args else { return Vec::new() };

@@ -27,6 +27,7 @@ mod statement;
 mod tables;
 mod times;
 mod types;
+mod write;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -36,7 +37,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::planner::{PlannerContext, SqlToRel};
 use datafusion::sql::sqlparser::ast::{Query, Statement};
-use nilas_exec::OpenTable;
+use nilas_exec::{OpenTable, Stop};
 
 use self::context::Context;
 pub(crate) use self::copy::{Destination, Export};
@@ -92,9 +93,12 @@ pub(crate) fn statement(request: Request, catalog: &Catalog, state: &SessionStat
         nesting: 0,
         doublings: 0,
         size: 0,
+        stop: Stop::default(),
     };
     let action = match output {
+        Some(_) if tokens.is_write() => Err(copy::not_a_query()),
         Some(destination) => binder.copy(tokens.parse()?, &destination),
+        None if tokens.is_write() => binder.write(tokens.parse_write()?),
         None => binder.statement(tokens.parse()?),
     };
     if binder.gave_up.get() {
@@ -136,6 +140,8 @@ struct Binder<'a> {
     doublings: usize,
     /// The `SELECT`s and tables so far, a `WITH` query's at each use.
     size: usize,
+    /// What will end the statement, if it writes.
+    stop: Stop,
 }
 
 /// A planned query or table.

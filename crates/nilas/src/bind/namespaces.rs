@@ -57,8 +57,7 @@ impl Binder<'_> {
     /// The table that `name` means after `prefix`, if a catalog has it. A statement loads each table once.
     pub(super) fn find_listed(&mut self, prefix: &[Ident], name: &Ident) -> Result<Option<Listed>> {
         let (start, path) = self.start(prefix)?;
-        let namespace = start.namespace.iter().cloned().chain(path.iter().flat_map(levels).map(|part| part.value));
-        let written = Place { catalog: start.catalog.clone(), namespace: namespace.collect() };
+        let written = as_written(start.clone(), path);
         if written.namespace.is_empty() || written == own_place() {
             return Ok(None);
         }
@@ -68,10 +67,49 @@ impl Binder<'_> {
         // A level's own name may hold a dot too, so even a name in quotes may mean another than was asked for.
         match self.stored_name(start, path, name) {
             Ok(Some((place, stored))) => self.load(&place, &stored),
-            // A user may be allowed to load tables and not to list them.
-            Err(error) if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported) => Err(error),
+            Err(error) if !is_unlistable(&error) => Err(error),
             _ => Ok(None),
         }
+    }
+
+    /// Where the table that `name` means after `prefix` is listed. It is not loaded, so it may be damaged.
+    pub(super) fn find_name(&mut self, prefix: &[Ident], name: &Ident) -> Result<Option<(Place, String)>> {
+        let (start, path) = self.start(prefix)?;
+        if path.is_empty() && (start.namespace.is_empty() || start == own_place()) {
+            return Ok(None);
+        }
+        self.may_wait()?;
+        match self.stored_name(start, path, name) {
+            Err(error) if is_unlistable(&error) => Ok(self.find_listed(prefix, name)?.map(|it| (it.place, it.name))),
+            found => Ok(found?.filter(|(place, _)| *place != own_place())),
+        }
+    }
+
+    /// Where a new table goes, and its name, which is spelled as an existing table's if it means that one.
+    pub(super) fn place_of_new(&mut self, prefix: &[Ident], name: &Ident) -> Result<(Place, String)> {
+        if let Some(found) = self.find_name(prefix, name)? {
+            return Ok(found);
+        }
+        let (start, path) = self.start(prefix)?;
+        let place = match self.descend(start.clone(), path) {
+            Err(error) if is_unlistable(&error) => as_written(start, path),
+            found => found?.map_err(|missing| self.with_catalogs(missing))?,
+        };
+        Ok((place, name.value.clone()))
+    }
+
+    /// The schema that `written` means, or else the one that it would make, with the error that says what is missing.
+    pub(super) fn schema_named(&self, written: &[Ident]) -> Result<(Place, Option<Error>)> {
+        let (mut place, path) = self.start(written)?;
+        for (at, part) in path.iter().enumerate() {
+            match self.descend(place.clone(), std::slice::from_ref(part)) {
+                Ok(Ok(child)) => place = child,
+                Ok(Err(missing)) => return Ok((as_written(place, &path[at..]), Some(missing))),
+                Err(error) if is_unlistable(&error) => return Ok((as_written(place, &path[at..]), None)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok((place, None))
     }
 
     /// Whether a catalog's list of tables has what `name` means after `prefix`.
@@ -210,6 +248,16 @@ impl Binder<'_> {
             Err(error) => error,
         }
     }
+}
+
+/// A user may be allowed to load tables and not to list them.
+fn is_unlistable(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported)
+}
+
+fn as_written(mut start: Place, path: &[Ident]) -> Place {
+    start.namespace.extend(path.iter().flat_map(levels).map(|part| part.value));
+    start
 }
 
 /// The levels in one part of a name. Database browsers write a nested namespace as one schema, such as `"a.b"`.

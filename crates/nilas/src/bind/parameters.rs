@@ -98,10 +98,15 @@ impl Parameters {
         self.values[index] = ScalarValue::try_new_null(data_type).map_or(ScalarValue::Null, plain);
     }
 
+    /// Gives a type to the bound `expr`, if it is a parameter that has none.
+    pub(super) fn suggest(&mut self, expr: &Expr, data_type: &DataType) {
+        self.untyped(expr).into_iter().for_each(|index| self.set_type(index, data_type));
+    }
+
     /// Gives the type of a row count to the untyped parameters in a bound `LIMIT`.
     pub(super) fn type_counts(&mut self, limit: &impl Visit) {
         let _ = visit_expressions(limit, |expr| {
-            self.untyped(expr).into_iter().for_each(|index| self.set_type(index, &DataType::Int64));
+            self.suggest(expr, &DataType::Int64);
             ControlFlow::<()>::Continue(())
         });
     }

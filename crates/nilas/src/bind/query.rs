@@ -187,7 +187,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn with_clause(&mut self, with: With) -> Result<()> {
+    pub(super) fn with_clause(&mut self, with: With) -> Result<()> {
         let first = self.with.len();
         for Cte { alias, query, .. } in with.cte_tables {
             let name = alias.name.value.clone();

@@ -13,7 +13,9 @@ use datafusion::sql::sqlparser::ast::{
     CreateTable, CreateTableOptions, CreateView, DescribeAlias, Ident, ObjectName, ObjectType, Query, Set,
     ShowStatementOptions, Statement, Use,
 };
+use nilas_write::Target;
 
+use super::namespaces::is_own;
 use super::tables::session_name;
 use super::{Binder, Export, Headers, names};
 use crate::catalog::{Clash, Entry};
@@ -21,6 +23,7 @@ use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
 use crate::rows::StatementKind;
 use crate::sql::{self, refuse};
+use crate::write::Job;
 
 /// What a statement asks of the session.
 pub(crate) enum Action<Plan = LogicalPlan> {
@@ -30,7 +33,9 @@ pub(crate) enum Action<Plan = LogicalPlan> {
     Copy(Export, Plan),
     Use(Place),
     Register(Creation, Entry),
-    Drop(Vec<String>),
+    /// Names of the session, and tables of catalogs.
+    Drop(Vec<String>, Vec<Target>),
+    Write(Box<Job>, Option<Plan>),
 }
 
 /// The name of a new table or view, spelled as an existing one's if it means that one.
@@ -56,6 +61,10 @@ impl Binder<'_> {
         let Parsed::Statement(statement) = explained else { return Err(explains_no_query()) };
         let Statement::Query(query) = *statement else { return Err(explains_no_query()) };
         let plan = self.plan_query(query)?.plan;
+        self.explain_plan(explain, plan)
+    }
+
+    pub(super) fn explain_plan(&self, explain: ExplainStatement, plan: LogicalPlan) -> Result<Action> {
         let mut outer = self.planner().statement_to_plan(Parsed::Explain(explain)).translate()?;
         match &mut outer {
             LogicalPlan::Analyze(analyze) => analyze.input = Arc::new(plan),
@@ -183,9 +192,21 @@ impl Binder<'_> {
         ))
     }
 
-    fn drop_names(&self, kind: ObjectType, written: &[ObjectName], if_exists: bool) -> Result<Action> {
-        let mut dropped = Vec::new();
+    fn drop_names(&mut self, kind: ObjectType, written: &[ObjectName], if_exists: bool) -> Result<Action> {
+        let (mut dropped, mut listed) = (Vec::new(), Vec::new());
         for name in written {
+            if let Some((last, before)) = names::parts(name)?.split_last()
+                && kind == ObjectType::Table
+                && last.quote_style != Some('\'')
+                && !(is_own(before) && self.find_entry(last)?.is_some())
+            {
+                match self.find_name(before, last)? {
+                    Some((place, name)) => listed.push(self.address(&place, &name)?),
+                    None if if_exists => {}
+                    None => return Err(self.unlisted(before, last)?.unwrap_or_else(|| self.unknown_table(name))),
+                }
+                continue;
+            }
             match self.find_entry(&session_name(name)?)? {
                 Some((name, entry)) if matches!(entry, Entry::View { .. }) != (kind == ObjectType::View) => {
                     let kind = kind.to_string().to_lowercase();
@@ -196,7 +217,10 @@ impl Binder<'_> {
                 None => return Err(self.unknown_table(name)),
             }
         }
-        Ok(Action::Drop(dropped))
+        if !listed.is_empty() {
+            self.catalog.check_writable("cannot drop a table")?;
+        }
+        Ok(Action::Drop(dropped, listed))
     }
 }
 

@@ -8,11 +8,12 @@ pub(crate) mod refuse;
 pub(crate) mod script;
 mod tokens;
 pub(crate) mod travel;
+pub(crate) mod write;
 
 use std::sync::Arc;
 
 use datafusion::error::DataFusionError;
-use datafusion::sql::parser::{DFParserBuilder, Statement};
+use datafusion::sql::parser::{DFParser, DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -40,7 +41,6 @@ impl Tokens {
         let parameters = placeholders::number(&mut tokens)?;
         let words: Vec<&Token> = tokens.iter().map(|token| &token.token).filter(|t| !tokens::is_blank(t)).collect();
         let small = limits::check_tokens(&words)?;
-        refuse::writes(&words)?;
         Ok(Self { text: sql.into(), tokens, small, parameters })
     }
 
@@ -54,18 +54,30 @@ impl Tokens {
         items.map_err(DataFusionError::from).translate()
     }
 
-    pub(crate) fn parse(mut self) -> Result<Statement> {
+    /// Whether the statement is one for [`parse_write`](Self::parse_write).
+    pub(crate) fn is_write(&self) -> bool {
+        write::is_write(&self.tokens)
+    }
+
+    pub(crate) fn parse_write(self) -> Result<write::Write> {
+        self.parse_with(|parser| write::parse(&mut parser.parser))
+    }
+
+    fn parse_with<T>(mut self, parse: impl FnOnce(&mut DFParser) -> Result<T, DataFusionError>) -> Result<T> {
         let dialect = Nilas::for_tokens(self.tokens.len()).with_time_travel(travel::prepare(&mut self.tokens));
         let parser = DFParserBuilder::new(self.tokens).with_dialect(&dialect);
         let parser = parser.with_recursion_limit(limits::PARSER_RECURSION).build();
-        let parsed = parser.and_then(|mut parser| copy::parse_statements(&mut parser)).translate();
+        let parsed = parser.and_then(|mut parser| parse(&mut parser)).translate();
         if dialect.gave_up() {
             return Err(Error::syntax(
                 "a deeply nested expression can be read in too many ways; look for a mistake in it",
             ));
         }
-        let mut statements =
-            parsed.map_err(|error| if dialect.has_time_travel { travel::with_advice(error) } else { error })?;
+        parsed.map_err(|error| if dialect.has_time_travel { travel::with_advice(error) } else { error })
+    }
+
+    pub(crate) fn parse(self) -> Result<Statement> {
+        let mut statements = self.parse_with(copy::parse_statements)?;
         match (statements.pop_front(), statements.len()) {
             (Some(statement), 0) => Ok(statement),
             (Some(_), more) => Err(Error::invalid(format_args!("expected one statement, found {}", more + 1))),

@@ -6,26 +6,12 @@ use datafusion::sql::sqlparser::ast::{
     CreateTable, GroupByExpr, Query, Select, SetOperator, SetQuantifier, TableAlias, TableFactor,
     WildcardAdditionalOptions,
 };
-use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::tokens::keyword;
 use crate::error::{Error, Result};
 
 /// Fails with the name of the first clause that is present.
 pub(crate) fn any<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
     clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(Error::unsupported(name)))
-}
-
-/// Refuses a statement that writes by its first words, whether or not the rest would parse.
-pub(super) fn writes(tokens: &[&Token]) -> Result<()> {
-    use Keyword::*;
-    let words = tokens.iter().map(|token| keyword(token));
-    let mut words = words.skip_while(|word| matches!(word, EXPLAIN | ANALYZE | VERBOSE));
-    match words.next() {
-        Some(word @ (DELETE | UPDATE | INSERT | MERGE | TRUNCATE)) => Err(Error::unsupported(format_args!("{word:?}"))),
-        _ => Ok(()),
-    }
 }
 
 pub(crate) fn query(query: &Query) -> Result<()> {

@@ -43,7 +43,7 @@ impl Transaction {
         }
         let threads = self.workspace.resources.threads;
         let mut layout =
-            Layout::new(&self.base.document, &self.workspace, RowOptions { lineage: true, keep_order: false })?;
+            Layout::new(&self.base.document, &self.workspace, RowOptions { lineage: true, order: Vec::new() })?;
         layout.threads = (threads / jobs.len()).max(1);
         layout.parquet.threads = layout.threads;
         // A job is about one file's worth, and a little more must not leave a tiny second one.

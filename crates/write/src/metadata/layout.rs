@@ -169,7 +169,7 @@ impl Document {
         Ok(())
     }
 
-    pub(super) fn set_order(&mut self, keys: &[SortField]) -> Result<()> {
+    pub(crate) fn set_order(&mut self, keys: &[SortField]) -> Result<()> {
         let fields = keys.iter().map(|key| {
             Ok(json!({
                 "source-id": self.source_of(&key.column, key.transform)?.id,

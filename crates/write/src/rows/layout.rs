@@ -1,5 +1,6 @@
 //! How a table's rows are stored: their Arrow types, partitions, order and metrics, and the sizes to aim at.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -86,9 +87,14 @@ impl Layout {
             field
         };
         let spec: Vec<_> = table.derived(table.spec()).into_iter().map(relocate).collect();
-        let order: Vec<_> = table.derived(table.order()).into_iter().map(relocate).collect();
+        let mut sorted = Cow::Borrowed(table);
+        if !options.order.is_empty() {
+            sorted.to_mut().set_order(&options.order)?;
+        }
+        let order: Vec<_> = table.derived(sorted.order()).into_iter().map(relocate).collect();
         // An order is only advice, so one that cannot be followed is not.
-        let order = Keys::new(order, &stored).ok().flatten().filter(|_| !options.keep_order);
+        let order = Keys::new(order, &stored).ok().flatten();
+        let has_tables_order = order.is_some() && sorted.order() == table.order();
         let mut measured = HashMap::new();
         for (at, &place) in places.iter().enumerate().filter(|(_, place)| **place < columns.len()) {
             let part = &columns[place];
@@ -101,7 +107,7 @@ impl Layout {
             workspace: workspace.clone(),
             spec_id: table.spec_id(),
             spec: Keys::new(spec, &stored)?,
-            order_id: if order.is_some() { table.order()["order-id"].as_i64() } else { Some(0) },
+            order_id: if has_tables_order { table.order()["order-id"].as_i64() } else { Some(0) },
             order,
             stored,
             places,

@@ -40,12 +40,12 @@ const FAN_IN: usize = 64;
 type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
 
 /// How rows come.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct RowOptions {
     /// In version 3, whether batches end in `_row_id` and `_last_updated_sequence_number`. NULL stands for a new one.
     pub lineage: bool,
-    /// Whether they are sorted already, by something other than the table's order. One thread must bring them all.
-    pub keep_order: bool,
+    /// What to sort them by in place of the table's order, unless it is empty.
+    pub order: Vec<crate::SortField>,
 }
 
 /// Data files that are written, and not yet committed.

@@ -110,7 +110,7 @@ fn rows_keep_their_lineage_through_updates_copies_and_compaction() {
             let mut columns = batch([11, 30], "changed").columns().to_vec();
             columns
                 .extend([vec![Some(1), None], vec![None, None]].map(|values| Arc::new(Int64Array::from(values)) as _));
-            let writer = tx.rows(RowOptions { lineage: true, keep_order: false }).unwrap();
+            let writer = tx.rows(RowOptions { lineage: true, order: Vec::new() }).unwrap();
             writer.write(&RecordBatch::try_from_iter(["a", "b", "c", "d"].into_iter().zip(columns)).unwrap()).unwrap();
             update(tx, 11..=11, writer.finish().unwrap())
         });

@@ -18,6 +18,7 @@ mod resources;
 mod subqueries;
 mod text_files;
 mod times;
+mod writes;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

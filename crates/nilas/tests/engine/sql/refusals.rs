@@ -8,15 +8,15 @@ use super::Sql;
 fn writes_time_travel_and_ignored_clauses_are_refused_by_name() {
     let sql = Sql::new("CREATE TABLE t AS VALUES (1), (1), (2)");
     for (statement, name) in [
-        ("DELETE FROM t WHERE false", "DELETE"),
-        ("EXPLAIN ANALYZE UPDATE t SET column1 = 0", "UPDATE"),
-        ("INSERT INTO t VALUES (3)", "INSERT"),
-        ("WITH s AS (SELECT 1) INSERT INTO t SELECT * FROM s", "INSERT"),
-        ("MERGE INTO t USING t s ON true WHEN MATCHED THEN DELETE", "MERGE"),
-        ("TRUNCATE t", "TRUNCATE"),
+        ("DELETE FROM t WHERE false", "'t' is read-only"),
+        ("EXPLAIN ANALYZE UPDATE t SET column1 = 0", "EXPLAIN ANALYZE"),
+        ("INSERT INTO t VALUES (3)", "read-only"),
+        ("WITH s AS (SELECT 1) INSERT INTO t SELECT * FROM s", "read-only"),
+        ("MERGE INTO t USING t s ON true WHEN MATCHED THEN DELETE", "read-only"),
+        ("TRUNCATE t", "read-only"),
         ("COPY t FROM 'in.parquet'", "COPY FROM"),
         ("CREATE OR REPLACE EXTERNAL TABLE e STORED AS CSV LOCATION 'e.csv'", "CREATE EXTERNAL TABLE"),
-        ("ALTER TABLE t ADD COLUMN b INT", "ALTER TABLE"),
+        ("ALTER TABLE t ADD COLUMN b INT", "read-only"),
         ("BEGIN", "BEGIN"),
         ("SELECT * FROM t TABLESAMPLE BERNOULLI (1)", "TABLESAMPLE"),
         ("SELECT * FROM (FROM t) s TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),

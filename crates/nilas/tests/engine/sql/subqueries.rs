@@ -83,3 +83,11 @@ fn subqueries_that_differ_only_in_their_source_each_have_their_own_value() {
     let has = |end| format!("value IN (SELECT value FROM range({end}))");
     sql.rows(&format!("SELECT count(*) FROM range(9) WHERE {} AND {}", has(5), has(3)), "3");
 }
+
+#[test]
+fn a_correlated_scalar_subquery_gives_its_one_row_or_fails() {
+    let sql = Sql::new(A_AND_B);
+    let looked_up = "SELECT id, (SELECT w FROM b WHERE b.id = a.id) FROM a";
+    sql.rows(&format!("{looked_up} WHERE id IS DISTINCT FROM 2 ORDER BY id"), "1|1 3|NULL NULL|NULL");
+    sql.fails(looked_up, nilas::ErrorKind::Invalid, "more than one row");
+}
