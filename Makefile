@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: demo build test module check-install lint interop fixtures bench bench-jdbc bench-remote soak toolchain python spark
+.PHONY: demo build test module check-install lint interop fixtures bench bench-jdbc bench-remote bench-distributed soak toolchain python spark
 
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
@@ -92,6 +92,12 @@ bench-remote: toolchain python
 	cargo build --release --workspace
 	@bench/setup >/dev/null
 	"$(CACHE)/venv-bench/bin/python" bench/remote.py --nilas "$(TARGET)/release/nilas" $(RACE)
+
+# The bytes that the rollups queries send between workers, and each worker's share of the scan.
+bench-distributed: toolchain python
+	cargo build --release --workspace
+	@scripts/venv dev requirements-dev.txt >/dev/null
+	"$(DEV)/python" bench/distributed.py --nilas "$(TARGET)/release/nilas"
 
 toolchain:
 	@scripts/install-missing rust

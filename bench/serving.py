@@ -46,8 +46,10 @@ def java(source: Path, *arguments: object) -> list[str]:
 class Server:
     """A running server and its log. Leaving the `with` block kills it."""
 
+    SUBCOMMAND = "serve"
+
     def __init__(self, binary: str, *flags: object, **variables: str) -> None:
-        command = [binary, "serve", "--listen", "127.0.0.1:0", *map(str, flags)]
+        command = [binary, self.SUBCOMMAND, "--listen", "127.0.0.1:0", *map(str, flags)]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment(**variables))
         self.lines: list[str] = []
         self._reader = threading.Thread(target=self.lines.extend, args=(self.process.stderr,), daemon=True)

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import cast
 
 from nilas import _native, _options, _parameters, _sources
@@ -24,6 +25,9 @@ def connect(
     catalogs: Mapping[str, Properties] | None = None,
     configured_catalogs: bool = True,
     storage: Properties | None = None,
+    workers: str | Sequence[str] = (),
+    worker_token: str | None = None,
+    worker_ca: str | os.PathLike[str] | None = None,
 ) -> Connection:
     """Starts a connection, with its own tables, settings, cache and threads.
 
@@ -34,6 +38,10 @@ def connect(
         catalogs: Each catalog's properties by its name, as PyIceberg spells them.
         configured_catalogs: Whether to add the catalogs of `.pyiceberg.yaml` and the environment.
         storage: Properties for object stores, such as `s3.endpoint`, as PyIceberg spells them.
+        workers: The `nilas worker` processes that run large queries, each `host:port`, or `https://host:port` for
+            TLS. One string may list several, with commas between.
+        worker_token: The token that they demand.
+        worker_ca: A PEM file with the authorities that vouch for their certificates. The default is the system's.
     """
     session = _native.Session(
         None if threads is None else _options.count("threads", threads),
@@ -42,6 +50,9 @@ def connect(
         {name: _options.properties(f"catalog {name!r}", given) for name, given in dict(catalogs or {}).items()},
         configured_catalogs,
         _options.properties("storage", storage or {}),
+        workers.split(",") if isinstance(workers, str) else list(workers),
+        worker_token,
+        None if worker_ca is None else Path(worker_ca).read_bytes(),
     )
     return Connection(session)
 

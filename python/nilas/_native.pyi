@@ -14,6 +14,9 @@ class Session:
         catalogs: dict[str, dict[str, str]],
         configured_catalogs: bool,
         storage: dict[str, str],
+        workers: list[str],
+        worker_token: str | None,
+        worker_ca: bytes | None,
     ) -> Session: ...
     def check(self) -> None: ...
     def register_path(self, name: str, path: str, storage: dict[str, str]) -> None: ...

@@ -12,6 +12,7 @@ use crate::inspect::Inspect;
 use crate::output::Format;
 use crate::serve::Serve;
 use crate::setup::Setup;
+use crate::worker::Worker;
 
 /// SQL on Apache Iceberg tables, and on Parquet, Vortex, CSV and JSON files.
 ///
@@ -56,13 +57,16 @@ pub(crate) enum Subcommand {
     Serve(Box<Serve>),
     /// Show how an Iceberg table is laid out, and what would make it faster to read
     Inspect(Box<Inspect>),
+    /// Run parts of the queries of any nilas that names this process in --workers
+    Worker(Box<Worker>),
 }
 
 impl Subcommand {
-    fn setup(&self) -> &Setup {
+    fn check(&self) -> Result<(), String> {
         match self {
-            Self::Serve(serve) => &serve.setup,
-            Self::Inspect(inspect) => &inspect.setup,
+            Self::Serve(serve) => serve.setup.check(),
+            Self::Inspect(inspect) => inspect.setup.check(),
+            Self::Worker(worker) => worker.machine.check(),
         }
     }
 }
@@ -84,7 +88,7 @@ impl Arguments {
             }
             error.exit()
         });
-        if let Err(fault) = arguments.subcommand.as_ref().map_or(&arguments.setup, Subcommand::setup).check() {
+        if let Err(fault) = arguments.subcommand.as_ref().map_or_else(|| arguments.setup.check(), Subcommand::check) {
             Self::command().error(ErrorKind::ValueValidation, fault).exit();
         }
         let starts_shell = arguments.command.is_none() && arguments.file.is_none() && stdin().is_terminal();

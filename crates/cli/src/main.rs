@@ -12,6 +12,7 @@ mod script;
 mod serve;
 mod setup;
 mod shell;
+mod worker;
 
 use std::io::{self, IsTerminal, Write};
 use std::panic::{self, AssertUnwindSafe};
@@ -45,11 +46,12 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         return match subcommand {
             Subcommand::Serve(serve) => serve.run(),
             Subcommand::Inspect(inspect) => inspect.run(),
+            Subcommand::Worker(worker) => worker.run(),
         };
     }
     arguments.setup.with_session(arguments.setup.options(), |session, runtime| {
         let mut runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
-        runner.may_spill = arguments.setup.memory_limit.is_some();
+        runner.may_spill = arguments.setup.machine.memory_limit.is_some();
         runner.output =
             arguments.output.clone().map(|path| OutputFile { path, options: arguments.output_options.clone() });
         match (&arguments.command, &arguments.file) {

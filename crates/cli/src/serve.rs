@@ -138,14 +138,14 @@ impl Serve {
 }
 
 /// The signals that ask the process to end.
-struct Ends(Signal, Signal);
+pub(crate) struct Ends(Signal, Signal);
 
 impl Ends {
-    fn new() -> std::io::Result<Self> {
+    pub(crate) fn new() -> std::io::Result<Self> {
         Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
     }
 
-    async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         tokio::select! {
             _ = self.0.recv() => {}
             _ = self.1.recv() => {}
@@ -153,13 +153,13 @@ impl Ends {
     }
 }
 
-fn read(file: &Path) -> Result<String, Failure> {
+pub(crate) fn read(file: &Path) -> Result<String, Failure> {
     std::fs::read_to_string(file)
         .map_err(|error| Failure::message(format_args!("cannot read {}: {error}", file.display())))
 }
 
 /// An empty secret is an error: taken for none, it would open the server to everyone.
-fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, Failure> {
+pub(crate) fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, Failure> {
     let (text, source) = match (file, std::env::var(variable)) {
         (Some(file), _) => (read(file)?, file.display().to_string()),
         (None, Ok(text)) => (text, variable.to_owned()),
@@ -170,7 +170,7 @@ fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, Failure
 }
 
 /// No name is looked up, so what is checked for being loopback is what is listened on.
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let local = text.strip_prefix("localhost:").and_then(|port| Some((Ipv4Addr::LOCALHOST, port.parse().ok()?).into()));
     local.or_else(|| text.parse().ok()).ok_or("expected an address and a port, such as 127.0.0.1:32010 or [::1]:32010")
 }

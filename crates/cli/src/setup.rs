@@ -1,18 +1,21 @@
 //! The flags that every command takes, and the session that they describe.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use nilas::{Options, Session};
+use nilas_cluster::Access;
 use tokio::runtime::Runtime;
 
 use crate::run::{Failure, give_notices};
+use crate::worker::access;
 
 /// More threads than any machine has cores; beyond it, a slip of the finger would exhaust the process table.
 const MAX_THREADS: usize = 4096;
 
 /// How long cancelled tasks get to drop their spill files. One that is deep in a long step must not hold up the exit.
-const SHUTDOWN: Duration = Duration::from_secs(5);
+pub(crate) const SHUTDOWN: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(crate) struct Setup {
@@ -28,6 +31,25 @@ pub(crate) struct Setup {
     #[arg(long, value_name = "DIR")]
     warehouse: Option<String>,
 
+    #[command(flatten)]
+    pub(crate) machine: Machine,
+
+    /// Run large queries on these workers, each HOST:PORT, or https://HOST:PORT for TLS
+    #[arg(long, value_name = "ADDRESSES", value_delimiter = ',')]
+    workers: Vec<String>,
+
+    /// A file with the token that the workers demand [default: the variable NILAS_WORKER_TOKEN]
+    #[arg(long, value_name = "FILE", requires = "workers")]
+    worker_token_file: Option<PathBuf>,
+
+    /// A PEM file with the authorities that vouch for the workers' certificates [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "workers")]
+    worker_ca: Option<PathBuf>,
+}
+
+/// What a process has of its machine, be it a worker or not.
+#[derive(clap::Args)]
+pub(crate) struct Machine {
     /// Set a property for object stores, such as s3.endpoint=http://host (repeatable)
     #[arg(long, value_name = "KEY=VALUE")]
     storage: Vec<String>,
@@ -39,6 +61,24 @@ pub(crate) struct Setup {
     /// The memory that statements may hold, such as 512M or 2G [default: no limit]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub(crate) memory_limit: Option<usize>,
+}
+
+impl Machine {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        match self.storage.iter().all(|flag| pair(flag).is_some()) {
+            true => Ok(()),
+            false => Err("--storage expected KEY=VALUE".into()),
+        }
+    }
+
+    pub(crate) fn threads(&self) -> NonZeroUsize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        let options = Options::default().threads(self.threads()).storage(self.storage.iter().filter_map(|it| pair(it)));
+        self.memory_limit.into_iter().fold(options, Options::memory_limit)
+    }
 }
 
 impl Setup {
@@ -55,20 +95,11 @@ impl Setup {
         if !self.catalogs.iter().all(|flag| catalog_property(flag).is_some()) {
             return Err("--catalog expected NAME.KEY=VALUE".into());
         }
-        match self.storage.iter().all(|flag| pair(flag).is_some()) {
-            true => Ok(()),
-            false => Err("--storage expected KEY=VALUE".into()),
-        }
-    }
-
-    pub(crate) fn threads(&self) -> NonZeroUsize {
-        self.threads.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
+        self.machine.check()
     }
 
     pub(crate) fn options(&self) -> Options {
-        let options = Options::default().threads(self.threads()).storage(self.storage.iter().filter_map(|it| pair(it)));
-        let options = self.memory_limit.into_iter().fold(options, Options::memory_limit);
-        let options = self.warehouse.iter().fold(options, Options::warehouse);
+        let options = self.warehouse.iter().fold(self.machine.options(), Options::warehouse);
         let properties = self.catalogs.iter().filter_map(|flag| catalog_property(flag));
         properties.fold(options, |options, (name, key, value)| options.catalog(name, [(key, value)]))
     }
@@ -79,11 +110,11 @@ impl Setup {
         options: Options,
         work: impl FnOnce(Session, &Runtime) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let threads = self.threads();
+        let threads = self.machine.threads();
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads.get()).enable_all().build();
         let runtime =
             runtime.map_err(|error| Failure::message(format_args!("cannot start {threads} threads: {error}")))?;
-        let session = Session::new(options)?;
+        let session = Session::new(self.with_workers(options)?)?;
         for (name, path) in self.tables.iter().filter_map(|table| table_of(table)) {
             let registered = runtime.block_on(session.register(name, path));
             give_notices(&session);
@@ -92,6 +123,15 @@ impl Setup {
         let result = work(session, &runtime);
         runtime.shutdown_timeout(SHUTDOWN);
         result
+    }
+
+    fn with_workers(&self, options: Options) -> Result<Options, Failure> {
+        if self.workers.is_empty() {
+            return Ok(options);
+        }
+        let Access { token, authorities } = access(self.worker_token_file.as_deref(), self.worker_ca.as_deref())?;
+        let options = token.into_iter().fold(options.workers(&self.workers), Options::worker_token);
+        Ok(authorities.into_iter().fold(options, Options::worker_ca))
     }
 }
 

@@ -18,6 +18,7 @@ mod ranges;
 mod repairs;
 mod scan;
 mod settings;
+pub mod shipping;
 mod table;
 mod unread_fields;
 mod write;

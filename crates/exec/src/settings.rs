@@ -1,4 +1,4 @@
-//! The shortcuts' switches as session settings: `SET nilas.<name> = false`.
+//! The session settings: the shortcuts' switches, `SET nilas.<name> = false`, and the numbers that bear on workers.
 
 use std::any::Any;
 
@@ -7,8 +7,10 @@ use datafusion::common::{plan_datafusion_err, plan_err};
 use datafusion::error::Result;
 use nilas_scan::{Switch, Switches};
 
+use crate::shipping::Thresholds;
+
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Settings(Switches);
+pub(crate) struct Settings(Switches, pub(crate) Thresholds);
 
 /// The switches as a session has set them.
 pub(crate) fn switches(options: &ConfigOptions) -> Switches {
@@ -33,8 +35,11 @@ impl ExtensionOptions for Settings {
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        if let Some(set) = self.1.set(key, value) {
+            return set;
+        }
         let switch = Switch::ALL.iter().find(|switch| switch.name().eq_ignore_ascii_case(key)).ok_or_else(|| {
-            let names: Vec<_> = Switch::ALL.iter().map(|switch| switch.name()).collect();
+            let names: Vec<_> = Switch::ALL.iter().map(|switch| switch.name()).chain(Thresholds::names()).collect();
             plan_datafusion_err!("there is no setting nilas.{key}; the settings are {}", names.join(", "))
         })?;
         let Ok(on) = value.to_ascii_lowercase().parse() else {
@@ -50,6 +55,6 @@ impl ExtensionOptions for Settings {
             value: Some(self.0.on(switch).to_string()),
             description: switch.description(),
         };
-        Switch::ALL.iter().map(entry).collect()
+        Switch::ALL.iter().map(entry).chain(self.1.entries()).collect()
     }
 }

@@ -62,6 +62,10 @@ impl FileGroup for Group {
         Ok(files.into_iter().map(|file| Box::new(Task::new(self.plan.clone(), file)) as _).collect())
     }
 
+    fn number(&self) -> usize {
+        self.listing
+    }
+
     fn bytes(&self) -> u64 {
         self.plan.list.manifests[self.listing].length.unwrap_or(0)
     }

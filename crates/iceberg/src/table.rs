@@ -5,7 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use nilas_scan::{Condition, Context, Error, ErrorKind, FileFormat, FileGroup, Hidden, Result, Table, TableSize};
+use nilas_scan::{
+    Address, Condition, Context, Error, ErrorKind, FileFormat, FileGroup, Hidden, Result, Table, TableSize,
+};
 
 use crate::changes::{self, ChangedRows};
 use crate::describe::{MetadataTable, Subject};
@@ -66,6 +68,11 @@ impl IcebergTable {
             only: None,
         };
         Ok(Self { state: Arc::new(state), notices: Vec::new() })
+    }
+
+    /// The table of an [`Address::Iceberg`], at the same snapshot and schema.
+    pub fn at_address(address: &str, parquet: Arc<dyn FileFormat>, context: &Context) -> Result<IcebergTable> {
+        Ok(Self { state: Arc::new(State::at_address(address, parquet, context)?), notices: Vec::new() })
     }
 
     /// What the user should be told of how the table was found, such as that its version hint is stale.
@@ -204,6 +211,10 @@ impl Table for IcebergTable {
 
     fn is_remote(&self) -> bool {
         self.state.is_remote()
+    }
+
+    fn address(&self) -> Option<Address> {
+        self.state.address().map(Address::Iceberg)
     }
 
     fn size(&self, context: &Arc<Context>) -> Result<TableSize> {

@@ -35,6 +35,7 @@ mod rows;
 mod session;
 mod settings;
 mod sql;
+mod workers;
 mod write;
 
 /// The version of Arrow that results come in.

@@ -23,6 +23,8 @@ pub struct Options {
     ignores_configuration: bool,
     warehouse: Option<String>,
     storage: Properties,
+    pub(crate) workers: Vec<String>,
+    pub(crate) access: nilas_cluster::Access,
 }
 
 pub(crate) fn properties(pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Properties {

@@ -190,7 +190,9 @@ impl Session {
 
     /// What the user should know since the last call, such as a stale version hint. Each notice is given once.
     pub fn take_notices(&self) -> Vec<String> {
-        self.catalog.take_notices()
+        let mut notices = self.catalog.take_notices();
+        notices.extend(self.settings.lock().cluster.iter().flat_map(|cluster| cluster.take_notices()));
+        notices
     }
 
     fn begin_statement(&self) -> (Planner, Arc<datafusion::execution::TaskContext>) {

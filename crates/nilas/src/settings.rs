@@ -8,6 +8,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, SetVariable, Statement};
 use datafusion::prelude::{SessionConfig, SessionContext};
+use nilas_cluster::Cluster;
 
 use crate::catalog::{CATALOG, Catalog, SCHEMA};
 use crate::catalogs::Place;
@@ -53,6 +54,7 @@ pub(crate) struct Settings {
     pub(crate) place: Option<Place>,
     /// The most partitions that `SET` may ask for.
     threads: usize,
+    pub(crate) cluster: Option<Arc<Cluster>>,
 }
 
 impl Settings {
@@ -82,9 +84,13 @@ impl Settings {
         }
 
         let builder = catalog.engine.session(config).with_catalog_list(listing_of(catalog));
+        let cluster = options.cluster()?;
+        let builder =
+            cluster.iter().map(Cluster::rule).fold(builder, SessionStateBuilder::with_physical_optimizer_rule);
         let state = builder.with_runtime_env(runtime.build_arc().translate()?).build();
         // Functions such as now() learn the time zone only from a SET.
-        Self { task: state.task_ctx(), state: Arc::new(state), place: None, threads }.changed(set_time_zone(UTC), false)
+        Self { task: state.task_ctx(), state: Arc::new(state), place: None, threads, cluster }
+            .changed(set_time_zone(UTC), false)
     }
 
     fn with_state(&self, state: SessionState) -> Self {

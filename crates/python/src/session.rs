@@ -37,6 +37,7 @@ impl Session {
 #[pymethods]
 impl Session {
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "they are those of `connect`")]
     fn new(
         py: Python<'_>,
         threads: Option<NonZeroUsize>,
@@ -45,6 +46,9 @@ impl Session {
         catalogs: BTreeMap<String, Properties>,
         configured_catalogs: bool,
         storage: Properties,
+        workers: Vec<String>,
+        worker_token: Option<String>,
+        worker_ca: Option<Vec<u8>>,
     ) -> PyResult<Self> {
         refuse_fork()?;
         let threads = threads.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
@@ -52,6 +56,8 @@ impl Session {
         options = memory_limit.into_iter().fold(options, Options::memory_limit);
         options = warehouse.into_iter().fold(options, Options::warehouse);
         options = catalogs.into_iter().fold(options, |options, (name, properties)| options.catalog(name, properties));
+        options = worker_token.into_iter().fold(options.workers(workers), Options::worker_token);
+        options = worker_ca.into_iter().fold(options, Options::worker_ca);
         // First, as it refuses too many threads.
         let session = Arc::new(py.detach(|| nilas::Session::new(options)).map_err(Failure::Engine)?);
         Ok(Self(Unforked::new(Open { session, workers: Arc::new(Workers::start(threads)?) })))

@@ -39,7 +39,8 @@ struct Details {
 }
 
 impl Error {
-    fn new(kind: ErrorKind, message: impl Display) -> Self {
+    /// An error of any kind.
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self(Arc::new(Details { kind, message: message.to_string(), file: None, of_store: None }))
     }
 

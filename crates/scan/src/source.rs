@@ -43,6 +43,7 @@ impl Identity {
     /// The identity of the file at `path`. For a remote file it takes the request that opening it would.
     pub fn of(path: &str, context: &Context) -> Result<Self> {
         if !is_remote(path) {
+            context.storage.allows(path).map_err(|why| Error::io(path, why))?;
             return Self::local(path, &std::fs::metadata(path).map_err(|error| Error::io(path, error))?);
         }
         let source = Source::open(path, context)?;

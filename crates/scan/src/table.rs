@@ -58,6 +58,22 @@ pub struct TableSize {
     pub exact: bool,
 }
 
+/// What another process needs to bind a table just as this one has. It holds no secret.
+#[derive(Clone, Debug)]
+pub enum Address {
+    /// An Iceberg table at one snapshot and schema, in that crate's own words.
+    Iceberg(String),
+    /// Plain files.
+    Files {
+        /// The name of their format.
+        format: String,
+        /// The folder that they were listed from.
+        root: String,
+        /// All of them, in order.
+        paths: Vec<String>,
+    },
+}
+
 /// A set of files with one schema, as it stood when it was bound.
 pub trait Table: Debug + Send + Sync {
     /// Its columns. Strings are `Utf8View` and binaries `BinaryView`.
@@ -86,6 +102,11 @@ pub trait Table: Debug + Send + Sync {
     /// schema's end; they are hidden ones, of which the table knows nothing.
     fn plan(&self, condition: &Arc<Condition>, context: &Arc<Context>) -> Result<Vec<Box<dyn FileGroup>>>;
 
+    /// Where another process finds it, if one can.
+    fn address(&self) -> Option<Address> {
+        None
+    }
+
     /// The ranges that its files are declared to lie in.
     fn ranges(&self) -> Option<&Ranges> {
         None
@@ -101,6 +122,11 @@ pub trait Table: Debug + Send + Sync {
 pub trait FileGroup: Send {
     /// Those of its files that may hold passing rows. Groups are expanded on many threads at once.
     fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>>;
+
+    /// Tells it from the table's other groups, whatever the condition, if the table has an [`Address`].
+    fn number(&self) -> usize {
+        0
+    }
 
     /// The bytes that are read to find them, if that is known.
     fn bytes(&self) -> u64 {
@@ -126,6 +152,11 @@ pub trait FileTask: Send + Sync {
 
     /// Its length in bytes, if the table records that. It only shapes the first request for a remote file.
     fn bytes(&self) -> Option<u64> {
+        None
+    }
+
+    /// The row groups to scan, in ascending order, if other processes scan the rest.
+    fn only_row_groups(&self) -> Option<&[usize]> {
         None
     }
 

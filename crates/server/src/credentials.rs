@@ -14,6 +14,11 @@ impl Secret {
         (!text.is_empty()).then(|| Self(text.into()))
     }
 
+    /// Its text, for a caller that must present it.
+    pub fn reveal(&self) -> String {
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+
     /// Takes a time that depends on the length of `offered` alone.
     fn is(&self, offered: &[u8]) -> bool {
         let pairs = offered.iter().zip(self.0.iter().cycle());

@@ -21,7 +21,9 @@ mod server;
 mod service;
 mod status;
 mod types;
+mod worker;
 
 pub use config::{Config, Limits, Tls};
 pub use credentials::{Credentials, Secret};
 pub use server::serve;
+pub use worker::work;

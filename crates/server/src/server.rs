@@ -108,7 +108,7 @@ pub async fn serve(
     Ok(())
 }
 
-fn transport(tls: Option<Tls>) -> Result<Server, String> {
+pub(crate) fn transport(tls: Option<Tls>) -> Result<Server, String> {
     let server = Server::builder()
         .max_concurrent_streams(CALLS_A_CONNECTION)
         .http2_keepalive_interval(Some(PING_EVERY))
@@ -119,6 +119,6 @@ fn transport(tls: Option<Tls>) -> Result<Server, String> {
 }
 
 /// What lies behind one of tonic's errors, which itself says only "transport error".
-fn causes(error: &dyn Error) -> String {
+pub(crate) fn causes(error: &dyn Error) -> String {
     error.source().unwrap_or(error).to_string()
 }

@@ -6,6 +6,7 @@
 
 mod aws;
 mod error;
+mod fence;
 mod local;
 mod location;
 mod properties;
@@ -17,6 +18,7 @@ mod vendor;
 
 pub use aws::AwsSigner;
 pub use error::{Error, ErrorKind, Result};
+pub use fence::Fence;
 pub use location::{is_remote, is_web, local_path, redact, redact_within, split_store};
 pub use properties::Properties;
 pub use remote::{Contents, Fetched, Object, Version, Wanted};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::fence::{Fence, OUTSIDE};
 use crate::local::{self, Draft};
 use crate::remote::Buckets;
 use crate::upload::Upload;
@@ -20,6 +21,7 @@ pub struct Storage {
     pub(crate) properties: Arc<Properties>,
     pub(crate) vending: Option<Arc<Vending>>,
     pub(crate) buckets: Arc<Buckets>,
+    fence: Option<Arc<Fence>>,
 }
 
 impl Storage {
@@ -31,6 +33,16 @@ impl Storage {
     /// The same storage, with credentials from `vendor` wherever it has some.
     pub fn with_vendor(&self, vendor: Arc<dyn Vendor>) -> Storage {
         Self { vending: Some(Arc::new(Vending::new(vendor))), ..self.clone() }
+    }
+
+    /// The same storage, which reads only inside `fence`.
+    pub fn within(&self, fence: Fence) -> Storage {
+        Self { fence: Some(Arc::new(fence)), ..self.clone() }
+    }
+
+    /// Says why `path` may not be read, if it may not. Requests to stores ask this themselves.
+    pub fn allows(&self, path: &str) -> Result<(), &'static str> {
+        if self.fence.as_ref().is_none_or(|fence| fence.holds(path)) { Ok(()) } else { Err(OUTSIDE) }
     }
 
     /// The object or folder at a URL. Nothing is asked of the store yet.

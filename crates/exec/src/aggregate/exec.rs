@@ -27,12 +27,12 @@ use parking_lot::Mutex;
 use super::output::Output;
 use super::report::Report;
 use super::run::Run;
-use super::spec::Spec;
+use super::spec::{Phase, Spec};
 
 #[derive(Debug)]
 pub(crate) struct GroupByExec {
-    spec: Arc<Spec>,
-    input: Arc<dyn ExecutionPlan>,
+    pub(super) spec: Arc<Spec>,
+    pub(super) input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
     report: Arc<Report>,
@@ -50,7 +50,7 @@ impl GroupByExec {
     pub(super) fn new(spec: Arc<Spec>, input: Arc<dyn ExecutionPlan>) -> Self {
         let partitions = if spec.keys.is_empty() { 1 } else { input.output_partitioning().partition_count().max(1) };
         let properties = Arc::new(PlanProperties::new(
-            EquivalenceProperties::new(spec.schema.clone()),
+            EquivalenceProperties::new(spec.output().clone()),
             Partitioning::UnknownPartitioning(partitions),
             EmissionType::Final,
             Boundedness::Bounded,
@@ -92,6 +92,9 @@ impl DisplayAs for GroupByExec {
             return write!(out, "keys=[{keys}]\naggregates=[{calls}]");
         }
         write!(out, "{}: keys=[{keys}], aggregates=[{calls}]", self.name())?;
+        if self.spec.phase != Phase::Whole {
+            write!(out, ", phase={:?}", self.spec.phase)?;
+        }
         match self.spec.computed.load(Relaxed) {
             0 => write!(out, "{}", self.report),
             values => write!(out, ", values_computed={values}{}", self.report),
@@ -142,7 +145,7 @@ impl ExecutionPlan for GroupByExec {
 
     fn statistics_from_inputs(&self, inputs: &[Arc<Statistics>], asked: &StatisticsArgs) -> Result<Arc<Statistics>> {
         let partitions = asked.partition().map_or(1, |_| self.properties.partitioning.partition_count());
-        let mut statistics = Statistics::new_unknown(&self.spec.schema);
+        let mut statistics = Statistics::new_unknown(self.spec.output());
         if self.spec.keys.is_empty() {
             statistics.num_rows = Precision::Exact(1);
         } else if let Some(input) = inputs.first() {

@@ -13,7 +13,7 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_expr::{GroupsAccumulatorAdapter, PhysicalExpr};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::aggregates::{AggregateExec, PhysicalGroupBy};
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use nilas_scan::{Switch, Switches};
 
@@ -31,6 +31,19 @@ pub(super) struct Spec {
     pub(super) switches: Switches,
     /// The values that quick forms of expressions have computed.
     pub(super) computed: Arc<AtomicUsize>,
+    pub(super) phase: Phase,
+    /// The keys and the input as they were planned, without quick forms or codes.
+    pub(super) planned: (PhysicalGroupBy, SchemaRef),
+}
+
+/// An aggregate whose rows lie on several machines runs in two phases, with the network between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    Whole,
+    /// From rows to states.
+    Partial,
+    /// From states to results.
+    Final,
 }
 
 /// One call of an aggregate function.
@@ -66,7 +79,14 @@ impl Spec {
             state_schema: Arc::new(Schema::new(states)),
             switches,
             computed: Arc::default(),
+            phase: Phase::Whole,
+            planned: (partial.group_expr().clone(), partial.input().schema()),
         })
+    }
+
+    /// The columns that the operator returns.
+    pub(super) fn output(&self) -> &SchemaRef {
+        if self.phase == Phase::Partial { &self.state_schema } else { &self.schema }
     }
 
     /// Puts quick forms in the keys and arguments, and in the projection that `input` may be.

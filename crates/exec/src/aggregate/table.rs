@@ -8,7 +8,7 @@ use nilas_scan::Switch;
 
 use super::keys::Keys;
 use super::run::Run;
-use super::spec::{Call, Inputs, Spec};
+use super::spec::{Call, Inputs, Phase, Spec};
 use super::tally::Tally;
 
 /// Group numbers have 31 bits, and one more batch must still fit.
@@ -106,7 +106,7 @@ impl Table {
 
     /// The groups as rows of the result.
     pub(super) fn into_results(self, run: &Run) -> Result<RecordBatch> {
-        self.finish(run, true)
+        self.finish(run, run.spec.phase != Phase::Partial)
     }
 
     fn finish(self, run: &Run, is_final: bool) -> Result<RecordBatch> {

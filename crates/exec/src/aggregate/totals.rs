@@ -15,7 +15,7 @@ use futures::TryStreamExt;
 use nilas_kernels::{Isa, Reduction, reduce};
 
 use super::run::{Run, in_parallel};
-use super::spec::{Call, Evaluator};
+use super::spec::{Call, Evaluator, Phase};
 use crate::metadata_count::counts_rows;
 use crate::repairs::CheckedSum;
 
@@ -35,8 +35,15 @@ pub(super) async fn run(run: Arc<Run>) -> Result<()> {
         drop(thread);
         all.account()?;
     }
-    let results = all.accumulators.iter_mut().map(|accumulator| accumulator.evaluate()?.to_array());
-    let row = RecordBatch::try_new(run.spec.schema.clone(), results.collect::<Result<_>>()?)?;
+    let mut values = Vec::new();
+    for accumulator in &mut all.accumulators {
+        match run.spec.phase {
+            Phase::Partial => values.extend(accumulator.state()?),
+            Phase::Whole | Phase::Final => values.push(accumulator.evaluate()?),
+        }
+    }
+    let columns = values.iter().map(|value| value.to_array()).collect::<Result<_>>()?;
+    let row = RecordBatch::try_new(run.spec.output().clone(), columns)?;
     run.emit(row).await
 }
 
@@ -46,6 +53,10 @@ async fn consume(run: Arc<Run>, partition: usize) -> Result<Totals> {
     let mut input = run.input.execute(partition, run.task.clone())?;
     while let Some(batch) = input.try_next().await? {
         let _timer = run.time.timer();
+        if run.spec.phase == Phase::Final {
+            totals.merge(&run, &batch)?;
+            continue;
+        }
         for ((call, accumulator), shortcut) in run.spec.calls.iter().zip(&mut totals.accumulators).zip(&shortcuts) {
             let kept = call.kept(&batch)?.map(|kept| filter_record_batch(&batch, &kept)).transpose()?;
             let (batch, &(only_counts, reduction)) = (kept.as_ref().unwrap_or(&batch), shortcut);
@@ -82,6 +93,16 @@ impl Totals {
         let accumulators = run.spec.calls.iter().map(|call| call.function.create_accumulator());
         let reserved = MemoryConsumer::new("aggregate").register(run.task.memory_pool());
         Ok(Self { accumulators: accumulators.collect::<Result<_>>()?, reserved })
+    }
+
+    fn merge(&mut self, run: &Run, states: &RecordBatch) -> Result<()> {
+        let mut rest = states.columns();
+        for (accumulator, call) in self.accumulators.iter_mut().zip(&run.spec.calls) {
+            let state;
+            (state, rest) = rest.split_at(call.state_columns);
+            accumulator.merge_batch(state)?;
+        }
+        self.account()
     }
 
     fn account(&self) -> Result<()> {

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::budget::Budget;
 use super::exchange::Exchange;
 use super::run::Run;
-use super::spec::{Evaluator, Inputs};
+use super::spec::{Evaluator, Inputs, Phase};
 use super::table::Table;
 use crate::ranges::{Interior, Range};
 use crate::scan::execute_with;
@@ -98,6 +98,12 @@ impl Worker {
                 continue;
             }
             let _timer = run.time.timer();
+            if run.spec.phase == Phase::Final {
+                self.shared.merge(&run.spec, &batch)?;
+                self.flush_if_due()?;
+                self.fit(0)?;
+                continue;
+            }
             let inputs = self.evaluator.inputs(&run.spec, &batch)?;
             match own.as_mut().zip(interior).map(|(own, interior)| (own, interior.rows(&inputs.keys))) {
                 Some((own, None)) => own.update(&run.spec, &inputs)?,
@@ -131,6 +137,10 @@ impl Worker {
 
     fn share(&mut self, inputs: &Inputs) -> Result<()> {
         self.shared.update(&self.run.spec, inputs)?;
+        self.flush_if_due()
+    }
+
+    fn flush_if_due(&mut self) -> Result<()> {
         let grouper = self.shared.grouper();
         let (groups, counts) = (grouper.len(), grouper.counts());
         if groups < CACHED_GROUPS {

@@ -14,8 +14,11 @@ mod pass;
 mod probe;
 mod rules;
 mod run;
+mod shipped;
 mod spec;
 mod spill;
 
 pub(crate) use key_filter::KeySlot;
 pub(crate) use rules::{LinkJoinsToScans, UseOurJoin};
+pub use shipped::Join;
+pub(crate) use shipped::JoinMessage;

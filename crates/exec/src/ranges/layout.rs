@@ -101,7 +101,7 @@ impl Cutter<'_> {
         sets.into_values().collect()
     }
 
-    fn clusters(&self, used: &mut Vec<usize>) -> Vec<Vec<usize>> {
+    pub(super) fn clusters(&self, used: &mut Vec<usize>) -> Vec<Vec<usize>> {
         let (mut open, mut done) = (self.by(&Vec::from_iter(0..self.extents.len()), |it| it.section), Vec::new());
         for _ in 0..MAX_ROUNDS {
             for set in std::mem::take(&mut open) {

@@ -12,8 +12,10 @@ mod layout;
 mod lineage;
 mod monotone;
 mod span;
+mod spread;
 mod survey;
 
 pub use declaration::{DeclaredKey, DeclaredRanges};
 pub(crate) use interior::Interior;
-pub(crate) use survey::{Range, Survey, survey};
+pub(crate) use spread::{Apart, GroupKeys};
+pub(crate) use survey::{MAX_FOOTERS, MAX_OPEN_FILES, REMOTE_READERS, Range, Survey, survey};

@@ -54,6 +54,13 @@ impl Step {
         let is_injective = expression.is::<CastExpr>() && cast_widens(&from, &to);
         Some((Self { function, from, is_injective }, operand))
     }
+
+    /// The function of `operand`.
+    pub(super) fn on(&self, operand: Arc<dyn PhysicalExpr>) -> Option<Arc<dyn PhysicalExpr>> {
+        let children = self.function.children().into_iter();
+        let children = children.map(|child| if child.is::<Column>() { &operand } else { child }.clone());
+        self.function.clone().with_new_children(children.collect()).ok()
+    }
 }
 
 /// Whether a zone's clocks never go back.

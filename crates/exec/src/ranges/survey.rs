@@ -7,7 +7,7 @@ use arrow::datatypes::FieldRef;
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::ExecutionPlan;
-use nilas_scan::{Part, Scan, Summary, Value};
+use nilas_scan::{Bucket, Part, Scan, Summary, Value};
 use parking_lot::Mutex;
 
 use super::interior::Interior;
@@ -19,13 +19,13 @@ use crate::aggregate::in_parallel;
 use crate::scan::on_scan;
 
 /// Up to this many files are opened at once and cut by row groups. More are work enough for every thread.
-const MAX_OPEN_FILES: usize = 128;
+pub(crate) const MAX_OPEN_FILES: usize = 128;
 
 /// Up to this many files of a table without bounds have their footers read an extra time.
-const MAX_FOOTERS: usize = 2048;
+pub(crate) const MAX_FOOTERS: usize = 2048;
 
 /// Reading from a store is mostly waiting, so this many manifests or footers are read at once.
-const REMOTE_READERS: usize = 64;
+pub(crate) const REMOTE_READERS: usize = 64;
 
 /// Parts that one thread scans together.
 pub(crate) struct Range {
@@ -159,19 +159,30 @@ fn extents(files: &[Vec<Part>], traced: &[Traced], safe: &[bool]) -> (Vec<Extent
         spans: Vec::new(),
     };
     let all = files.iter().enumerate().flat_map(|(file, parts)| parts.iter().map(move |part| (file, part)));
-    let (mut extents, mut sources) = (all.map(|(file, part)| extent(file, part)).collect::<Vec<_>>(), Vec::new());
+    let mut extents: Vec<_> = all.map(|(file, part)| extent(file, part)).collect();
+    let known: Vec<_> = parts().map(|part| (&part.summaries[..], &part.buckets[..])).collect();
+    let sources = add_spans(&mut extents, &known, traced);
+    (extents, sources)
+}
+
+/// The summary and the buckets of each traced key's column in some rows.
+pub(super) type Known<'a> = (&'a [Summary], &'a [Vec<Bucket>]);
+
+/// Gives each extent its spans, and returns which of `traced` each of those comes from.
+pub(super) fn add_spans(extents: &mut [Extent], known: &[Known], traced: &[Traced]) -> Vec<usize> {
+    let (mut sources, parts) = (Vec::new(), || known.iter());
     let mut add = |source: usize, summaries: Vec<Summary>| {
         sources.push(source);
         extents.iter_mut().zip(summaries).for_each(|(extent, summary)| extent.spans.push(Span::of(summary)));
     };
     for (index, traced) in traced.iter().enumerate() {
-        add(index, through(traced, parts().map(|part| part.summaries[index].clone()).collect()));
+        add(index, through(traced, parts().map(|(summaries, _)| summaries[index].clone()).collect()));
     }
     for (index, _) in traced.iter().enumerate().filter(|(_, traced)| traced.is_unchanged()) {
-        let counts: BTreeSet<_> = parts().flat_map(|part| &part.buckets[index]).map(|bucket| bucket.count).collect();
+        let counts: BTreeSet<_> = parts().flat_map(|(_, all)| &all[index]).map(|bucket| bucket.count).collect();
         for count in counts {
-            let bucket = |part: &Part| {
-                let Some(bucket) = part.buckets[index].iter().find(|it| it.count == count) else {
+            let bucket = |(_, buckets): &Known| {
+                let Some(bucket) = buckets[index].iter().find(|it| it.count == count) else {
                     return Summary::UNKNOWN;
                 };
                 let (number, null) = (bucket.number.map(Value::Int), bucket.number.is_none());
@@ -186,7 +197,7 @@ fn extents(files: &[Vec<Part>], traced: &[Traced], safe: &[bool]) -> (Vec<Extent
             add(index, parts().map(bucket).collect());
         }
     }
-    (extents, sources)
+    sources
 }
 
 /// The summaries of a key, from those of its column.

@@ -41,6 +41,10 @@ pub(super) fn checked(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
     Transformed::yes(ScalarUDF::from(function).call(operands))
 }
 
+pub(super) fn functions() -> [ScalarUDF; 4] {
+    [Checked::Add, Checked::Subtract, Checked::Multiply, Checked::Negate].map(ScalarUDF::from)
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Checked {
     Add,

@@ -15,6 +15,7 @@ mod walk;
 use std::sync::Arc;
 
 use datafusion::execution::SessionStateBuilder;
+use datafusion::logical_expr::ScalarUDF;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
 pub(crate) use self::calendar::per_second;
@@ -42,4 +43,9 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         }
     }
     builder.with_analyzer_rules(analyzer).with_optimizer_rules(optimizer)
+}
+
+/// The functions that repairs leave in plans, and that SQL cannot name.
+pub(crate) fn unnamed_functions() -> impl Iterator<Item = ScalarUDF> {
+    arithmetic::functions().into_iter().chain([opaque::Opaque::AfterCast.into()])
 }

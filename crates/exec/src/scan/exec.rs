@@ -28,6 +28,7 @@ use super::assigned;
 use super::runtime::DynamicFilters;
 use super::stream::{Interest, ScanStream};
 use crate::join::KeySlot;
+use crate::shipping::Listing;
 
 /// The share of rows that filters are guessed to leave, as DataFusion guesses for its own.
 const FILTERED_SHARE: f64 = 0.2;
@@ -43,6 +44,10 @@ pub(super) struct ScanSpec {
     pub(super) columns: SchemaRef,
     /// The request's filters, as they are shown.
     pub(super) filters: Vec<Expr>,
+    /// The same, as they are evaluated.
+    pub(super) predicates: Vec<Arc<dyn PhysicalExpr>>,
+    /// Its files, once they are listed to be dealt out to workers.
+    pub(super) listing: Option<Arc<Listing>>,
     pub(super) request: Request,
     /// The table's columns that joins above filter by their keys.
     pub(super) key_filters: Vec<(usize, Arc<KeySlot>)>,
@@ -54,12 +59,12 @@ pub(super) struct ScanSpec {
 
 #[derive(Debug)]
 pub(crate) struct ScanExec {
-    spec: Arc<ScanSpec>,
+    pub(super) spec: Arc<ScanSpec>,
     interest: Arc<Interest>,
     /// Filters from joins and sorts above, over the output columns.
-    dynamic: Vec<Arc<dyn PhysicalExpr>>,
+    pub(super) dynamic: Vec<Arc<dyn PhysicalExpr>>,
     /// Whether it stands for a count taken from metadata, and returns one empty row to carry it.
-    counted: bool,
+    pub(super) counted: bool,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
     runs: Mutex<Runs>,
@@ -84,7 +89,7 @@ impl ScanExec {
     }
 
     /// A node that takes this one's place.
-    fn renewed(&self, spec: Arc<ScanSpec>, partitions: usize) -> Self {
+    pub(super) fn renewed(&self, spec: Arc<ScanSpec>, partitions: usize) -> Self {
         Self::sharing(self.interest.clone(), spec, partitions)
     }
 
@@ -99,7 +104,7 @@ impl ScanExec {
         Self { spec, interest, dynamic, counted: false, properties: Arc::new(properties), metrics, runs }
     }
 
-    fn partitions(&self) -> usize {
+    pub(super) fn partitions(&self) -> usize {
         self.properties.partitioning.partition_count()
     }
 
@@ -178,6 +183,8 @@ impl DisplayAs for ScanExec {
                 "filters={}",
                 list(filters.iter().map(|filter| filter.human_display().to_string()).collect())
             ));
+        } else if !self.spec.predicates.is_empty() {
+            parts.push(format!("filters={}", list(self.spec.predicates.iter().map(ToString::to_string).collect())));
         }
         if !self.dynamic.is_empty() {
             parts.push(format!("runtime_filters={}", list(self.dynamic.iter().map(ToString::to_string).collect())));

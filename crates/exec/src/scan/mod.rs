@@ -10,6 +10,7 @@ mod filter;
 mod memory;
 mod provider;
 mod runtime;
+mod shipped;
 mod stream;
 
 pub(crate) use assigned::execute_with;
@@ -19,6 +20,7 @@ pub(crate) use exec::ScanExec;
 pub use exec::progress;
 pub use provider::same_rows;
 pub(crate) use provider::{ScanProvider, for_session};
+pub(crate) use shipped::{ScanMessage, ShareExec};
 pub(crate) use stream::on_scan;
 
 /// A scan's error as DataFusion carries it.

@@ -141,8 +141,8 @@ impl TableProvider for ScanProvider {
         // Simplifying a filter that is already ours can leave a part without a column, such as NULL.
         let (conjuncts, constants): (Vec<&Expr>, Vec<&Expr>) =
             filters.iter().flat_map(split_conjunction).partition(|conjunct| conjunct.any_column_refs());
-        let filter =
-            |&conjunct: &&Expr| filter::of(&session.create_physical_expr(conjunct.clone(), &columns)?, &self.schema);
+        let predicates = conjuncts.iter().map(|&conjunct| session.create_physical_expr(conjunct.clone(), &columns));
+        let predicates = predicates.collect::<Result<Vec<_>>>()?;
         let projection = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         for constant in constants {
             if !filter::always_holds(&session.create_physical_expr(constant.clone(), &columns)?)? {
@@ -154,7 +154,7 @@ impl TableProvider for ScanProvider {
             hidden: self.hidden.clone(),
             schema: Arc::new(self.schema.project(&projection)?),
             projection,
-            filters: conjuncts.iter().map(filter).collect::<Result<_>>()?,
+            filters: predicates.iter().map(|predicate| filter::of(predicate, &self.schema)).collect::<Result<_>>()?,
             runtime: None,
             limit,
         };
@@ -168,6 +168,8 @@ impl TableProvider for ScanProvider {
             path: nilas_scan::redact(&self.table.path).into(),
             columns: self.schema.clone(),
             filters: conjuncts.into_iter().cloned().collect(),
+            predicates,
+            listing: None,
             request,
             key_filters: Vec::new(),
             size,

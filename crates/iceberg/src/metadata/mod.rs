@@ -2,6 +2,7 @@
 //!
 //! Only what a read needs is parsed, so a writer's slips elsewhere in the file do no harm.
 
+mod address;
 mod history;
 mod lineage;
 mod locate;

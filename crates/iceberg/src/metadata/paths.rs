@@ -19,6 +19,11 @@ impl Paths {
         Self { store: store.into(), location: location.trim_end_matches('/').into(), folder }
     }
 
+    /// The folder that the table was found in.
+    pub(super) fn folder(&self) -> Option<&str> {
+        self.folder.as_deref()
+    }
+
     /// Where a file that the table records can be opened.
     pub(crate) fn resolve(&self, recorded: &str) -> Result<String> {
         let (store, path) = split_store(recorded);

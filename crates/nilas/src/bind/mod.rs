@@ -48,6 +48,7 @@ use self::scans::Scans;
 use self::scope::{Relation, Scope};
 pub(crate) use self::select::Headers;
 pub(crate) use self::statement::{Action, analyzed_schema};
+pub(crate) use self::types::ToUuid;
 use crate::catalog::Catalog;
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};

@@ -87,7 +87,7 @@ impl TypePlanner for Timestamps {
 
 /// A cast to `UUID`, which gives the text that a UUID column reads as: lower case, with hyphens.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) enum ToUuid {
+pub(crate) enum ToUuid {
     Cast,
     TryCast,
 }

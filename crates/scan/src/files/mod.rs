@@ -11,6 +11,7 @@ mod objects;
 mod partitions;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
@@ -21,8 +22,8 @@ use partitions::PartitionKey;
 
 use crate::convert::counterpart;
 use crate::{
-    Adapter, Binding, Condition, Context, Counter, Error, FileFormat, FileGroup, FileTask, Hidden, Outcome, Ranges,
-    Result, Summary, Switch, Table, TableSize, is_remote, redact,
+    Adapter, Address, Binding, Condition, Context, Counter, Error, FileFormat, FileGroup, FileTask, Hidden, Outcome,
+    Ranges, Result, Summary, Switch, Table, TableSize, is_remote, redact,
 };
 
 /// The files planned at once: few enough that `LIMIT` leaves most of a large table unplanned.
@@ -34,6 +35,7 @@ pub struct FileTable(Arc<Files>, Option<Arc<Ranges>>);
 
 struct Files {
     format: Arc<dyn FileFormat>,
+    root: PathBuf,
     /// Sorted, and never empty.
     paths: Vec<String>,
     sizes: Vec<Option<u64>>,
@@ -79,10 +81,20 @@ impl FileTable {
         let keys = partitions::keys(&root, &paths)?;
         let (format, more) = format.for_table(&paths, context)?.unwrap_or((format, Vec::new()));
         notices.extend(more);
-        Ok((Self::bind(paths, sizes, keys, format, context)?, notices))
+        Ok((Self::bind(root, paths, sizes, keys, format, context)?, notices))
+    }
+
+    /// Binds the files of an [`Address::Files`], and lists nothing.
+    pub fn listed(root: &str, paths: Vec<String>, format: Arc<dyn FileFormat>, context: &Arc<Context>) -> Result<Self> {
+        if paths.is_empty() {
+            return Err(Error::internal("a table has no files"));
+        }
+        let (keys, sizes) = (partitions::keys(root.as_ref(), &paths)?, vec![None; paths.len()]);
+        Self::bind(root.into(), paths, sizes, keys, format, context)
     }
 
     fn bind(
+        root: PathBuf,
         paths: Vec<String>,
         sizes: Vec<Option<u64>>,
         keys: Vec<PartitionKey>,
@@ -102,7 +114,19 @@ impl FileTable {
         let uuids = (0..stored.len()).filter(|column| first.is_uuid(*column)).collect();
         let first_rows = rows(first.row_groups());
         Ok(Self(
-            Arc::new(Files { format, paths, sizes, redacted, schema, uuids, hidden, partitions, shadowed, first_rows }),
+            Arc::new(Files {
+                format,
+                root,
+                paths,
+                sizes,
+                redacted,
+                schema,
+                uuids,
+                hidden,
+                partitions,
+                shadowed,
+                first_rows,
+            }),
             None,
         ))
     }
@@ -160,6 +184,12 @@ impl Table for FileTable {
         Ok((0..count).step_by(GROUP_FILES).map(group).collect())
     }
 
+    fn address(&self) -> Option<Address> {
+        let Files { format, root, paths, .. } = &*self.0;
+        let (format, root) = (format.name().to_owned(), root.to_str()?.to_owned());
+        paths.iter().all(|path| redact(path) == *path).then(|| Address::Files { format, root, paths: paths.clone() })
+    }
+
     fn ranges(&self) -> Option<&Ranges> {
         self.1.as_deref()
     }
@@ -185,6 +215,10 @@ struct Group {
 }
 
 impl FileGroup for Group {
+    fn number(&self) -> usize {
+        self.files.start
+    }
+
     fn files(self: Box<Self>) -> Result<Vec<Box<dyn FileTask>>> {
         let prune = self.context.on(Switch::PartitionPruning);
         let all = self.files.clone().map(|file| Task { table: self.table.clone(), ranges: self.ranges.clone(), file });

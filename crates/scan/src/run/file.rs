@@ -68,6 +68,12 @@ impl OpenFile {
         Ok(Self { task, reader, inputs, first_rows, deletes: OnceLock::new(), walks: Walks::default() })
     }
 
+    /// The row groups to scan, each with its number of rows.
+    pub(super) fn row_groups(&self) -> impl Iterator<Item = (usize, &usize)> {
+        let is_wanted = |group| self.task.only_row_groups().is_none_or(|only| only.binary_search(&group).is_ok());
+        self.reader.row_groups().iter().enumerate().filter(move |&(group, rows)| *rows != 0 && is_wanted(group))
+    }
+
     /// The input of a column that the scan returns or filters on.
     pub(super) fn input(&self, column: usize) -> Option<&Input> {
         self.inputs.binary_search_by_key(&column, |(column, _)| *column).ok().map(|found| &self.inputs[found].1)

@@ -74,7 +74,7 @@ impl Scan {
         }
         let file = Arc::new(OpenFile::open(task, self)?);
         self.context.count(Counter::FilesRead, 1);
-        let groups = || file.reader.row_groups().iter().enumerate().filter(|(_, rows)| **rows != 0);
+        let groups = || file.row_groups();
         let share = part.share / groups().count().max(1) as f64;
         let group = |(group, &rows): (usize, &usize)| {
             let summaries =

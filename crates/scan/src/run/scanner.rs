@@ -196,7 +196,8 @@ impl Scan {
         if self.rules_out_now(&*task) {
             return Ok(Expanded::Parts(Vec::new()));
         }
-        if request.projection.is_empty() && request.filters.is_empty() && context.on(Switch::MetadataCounts) {
+        let only_counts = request.projection.is_empty() && request.filters.is_empty();
+        if only_counts && task.only_row_groups().is_none() && context.on(Switch::MetadataCounts) {
             let rows = if self.keeps_deleted() { task.rows() } else { task.live_rows()? };
             if let Some(rows) = rows {
                 context.count(Counter::FilesCounted, 1);
@@ -206,8 +207,7 @@ impl Scan {
         }
         let file = Arc::new(OpenFile::open(task, self)?);
         context.count(Counter::FilesRead, 1);
-        let groups = file.reader.row_groups().iter().enumerate().filter(|(_, rows)| **rows != 0);
-        Ok(Expanded::Parts(groups.map(|(group, _)| Work::RowGroup(file.clone(), group)).collect()))
+        Ok(Expanded::Parts(file.row_groups().map(|(group, _)| Work::RowGroup(file.clone(), group)).collect()))
     }
 }
 

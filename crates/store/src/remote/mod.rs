@@ -61,7 +61,8 @@ impl Object {
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let (Storage { properties, vending, buckets }, at) = (&self.storage, self.location()?);
+        self.storage.allows(&self.url).map_err(str::to_owned)?;
+        let (Storage { properties, vending, buckets, .. }, at) = (&self.storage, self.location()?);
         let (mut refused, mut renewals, mut moved) = (None, 0, false);
         loop {
             let grant = match vending {
