@@ -21,6 +21,11 @@ use crate::OpenTable;
 use crate::scan::external;
 
 impl OpenTable {
+    /// Its path or metadata file, and then its version if that is not the current one.
+    pub fn place(&self) -> &str {
+        &self.path
+    }
+
     fn with_history(&self) -> Result<&Arc<IcebergTable>> {
         self.iceberg.as_ref().ok_or_else(|| plan_datafusion_err!("only an Iceberg table has a history"))
     }

@@ -23,9 +23,9 @@ pub fn rows_read(plan: &LogicalPlan, table: &OpenTable, state: &SessionState) ->
     state.optimize(plan)?.apply_with_subqueries(|node| {
         let LogicalPlan::TableScan(scan) = node else { return Ok(TreeNodeRecursion::Continue) };
         let source = source_as_provider(&scan.source)?;
-        // The label of a version, such as a branch, starts with its table's.
+        // The place of a version, such as a branch, starts with its table's.
         if let Some(read) = source.downcast_ref::<ScanProvider>().map(ScanProvider::table)
-            && read.label().starts_with(table.label())
+            && read.place().starts_with(table.place())
         {
             let filters = scan.filters.iter().filter(|_| read.table.schema() == columns).flat_map(split_conjunction);
             let conditions = filters.filter(is_of_own_columns).map(|filter| {

@@ -20,8 +20,11 @@ struct Address {
 }
 
 impl State {
-    /// `None` for a table on the web, or whose URL holds a secret.
+    /// `None` for a table on the web, or whose URL holds a secret, and for some of a table's files.
     pub(crate) fn address(&self) -> Option<String> {
+        if self.only.is_some() {
+            return None;
+        }
         let Metadata { table_uuid, snapshot, schemas, .. } = &*self.metadata;
         let address = Address {
             file: anywhere(&Paths::new("", None).resolve(&self.file).ok()?)?,
@@ -47,7 +50,7 @@ impl State {
             return Err(other());
         }
         let paths = Arc::new(Paths::new(&metadata.location, folder));
-        Self { file, metadata, paths, parquet, passed_over }.at(&point)
+        Self { file, metadata, paths, parquet, passed_over, only: None }.at(&point)
     }
 }
 

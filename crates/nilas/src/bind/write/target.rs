@@ -8,7 +8,6 @@ use nilas_scan::Condition;
 use nilas_write::{Resources, Transaction};
 
 use crate::bind::from::placeholder_table;
-use crate::bind::history::scan_as;
 use crate::bind::namespaces::{Listed, is_own};
 use crate::bind::query::select_all;
 use crate::bind::scope::Scope;
@@ -80,7 +79,7 @@ impl Binder<'_> {
             opened.ok_or_else(|| Error::invalid(format_args!("the table {place}.{name} was just dropped")))?;
         let table = table.read_as(transaction.table());
         if branch.is_none() {
-            let same = self.listed.values_mut().flatten().filter(|listed| listed.table.label() == table.label());
+            let same = self.listed.values_mut().flatten().filter(|listed| listed.table.place() == table.place());
             same.for_each(|listed| listed.table = table.clone());
         }
         Ok(Target { transaction, table, place, name })
@@ -99,11 +98,9 @@ impl Binder<'_> {
     pub(super) fn old_rows(&mut self, target: &Target, table: &OpenTable, alias: Option<Ident>) -> Result<Old> {
         self.grow(1)?;
         let prefix = [vec![target.place.catalog.clone()], target.place.namespace.clone()].concat();
-        let mut found = self.found(target.name.clone(), prefix, table.clone())?;
-        found.planned.plan =
-            scan_as(&target.name, table.label(), table.provider(&[]), self.context.state.config_options())?;
+        let found = self.found(target.name.clone(), prefix, table.clone())?;
         let alias = alias.map(|name| TableAlias { explicit: true, name, columns: Vec::new(), at: None });
-        let (relation, _) = self.add_table(found, alias, true)?;
+        let (relation, _) = self.add_table(found, alias)?;
         self.label_scan(relation)?;
         Ok(Old {
             relation,
