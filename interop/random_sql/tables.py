@@ -48,7 +48,7 @@ class Kind:
         if self.family == "binary":
             return f"CAST('{value.decode()}' AS BYTEA)"
         if self.family == "text":
-            return "'" + value.replace("'", "''") + "'"
+            return "'" + str(value).replace("'", "''") + "'"
         if self.family == "integer":
             return f"({value})"
         return f"CAST('{value}' AS {self.sql})"
