@@ -11,6 +11,7 @@ mod sole;
 mod subqueries;
 mod sum;
 mod walk;
+mod zoned;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub(crate) use self::sum::{CheckedSum, cannot_wrap};
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.
 pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.scalar_functions().iter_mut().flatten().for_each(calendar::widen);
+    builder.scalar_functions().iter_mut().flatten().for_each(zoned::label);
     builder.aggregate_functions().iter_mut().flatten().for_each(sum::check);
 
     let mut analyzer = Analyzer::new().rules;

@@ -55,3 +55,15 @@ fn an_aggregate_keeps_its_name_with_two_lists_in_it() {
 fn arithmetic_comes_before_concatenation() {
     Sql::new("").rows("SELECT 'w' || 7 % 4 || 1 + 1, 'a' || 'b' = 'ab'", "w32|true");
 }
+
+#[test]
+fn to_timestamp_reads_a_column_as_it_reads_a_literal() {
+    for zone in ["UTC", "Europe/Oslo"] {
+        let sql = Sql::new(&format!("SET TIME ZONE '{zone}'"));
+        for function in ["to_timestamp", "to_timestamp_seconds", "to_timestamp_millis", "to_timestamp_micros"] {
+            let same = format!("{function}(x) = {function}('2024-01-01 10:00:00')");
+            let hour = format!("extract(hour FROM {function}(x, '%Y-%m-%d %H:%M:%S'))");
+            sql.rows(&format!("SELECT {same}, {hour} FROM (VALUES ('2024-01-01 10:00:00')) t(x)"), "true|10");
+        }
+    }
+}
