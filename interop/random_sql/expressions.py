@@ -47,6 +47,7 @@ RECIPES = {
     "date": ["CAST({timestamp} AS DATE)"],
     "timestamp": [
         "CAST({date} AS TIMESTAMP)",
+        "({date} + INTERVAL '30 hours')",
         "date_trunc('day', {timestamp})",
         "date_trunc('month', {timestamp})",
         "({timestamp} + INTERVAL '36 hours')",

@@ -120,13 +120,16 @@ class Queries:
         return f"(SELECT {sql} {rest})", family
 
     def subquery_condition(self, outer: Expressions, depth: int) -> str:
-        """EXISTS, IN, or a comparison with a subquery."""
+        """EXISTS, IN, ANY, ALL, or a comparison with a subquery."""
         rng, family = self.rng, outer.family()
         negation = rng.choice(["", "NOT "])
         if rng.random() < 0.25:
             sql, family = self.scalar(outer, depth)
             return f"({outer.value(family, 1)} {rng.choice(COMPARISONS)} {sql})"
         rest, make = self.inner(outer, depth, ["=", "=", "=", "<", "<>"])
+        if rng.random() < 0.15:
+            test = f"{rng.choice(['=', '<>', '<', '>='])} {rng.choice(['ANY', 'ALL'])}"
+            return f"({outer.value(family, 1)} {test} (SELECT {make.value(family, 1)} {rest}))"
         if rng.random() < 0.45:
             return f"({negation}EXISTS (SELECT 1 {rest}))"
         return f"({outer.value(family, 1)} {negation}IN (SELECT {make.value(family, 1)} {rest}))"

@@ -5,8 +5,9 @@
 
 use std::ops::RangeInclusive;
 
+use arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion::sql::sqlparser::ast::{self, Expr, TimezoneInfo, Value, ValueWithSpan};
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Expr, TimezoneInfo, Value, ValueWithSpan};
 
 use super::Binder;
 use super::expr::Aliases;
@@ -42,6 +43,25 @@ impl Binder<'_> {
                     *expr = std::mem::replace(operand, Expr::value(Value::Null));
                     cast_to(expr, zoned);
                 }
+            }
+            // DataFusion would keep a date, and drop the hours.
+            Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } => {
+                let is_plain = |it: &Expr| matches!(it, Expr::Value(_)) || is_whole_days(it);
+                if is_plain(left) || is_plain(right) {
+                    return;
+                }
+                let date = match (self.type_of(left, aliases), self.type_of(right, aliases)) {
+                    (
+                        Some(DataType::Date32 | DataType::Date64),
+                        Some(DataType::Interval(_) | DataType::Duration(_)),
+                    ) => left,
+                    (
+                        Some(DataType::Interval(_) | DataType::Duration(_)),
+                        Some(DataType::Date32 | DataType::Date64),
+                    ) => right,
+                    _ => return,
+                };
+                cast_to(date, timestamp(TimeUnit::Microsecond, None));
             }
             Expr::Function(call) => match call.name.to_string().as_str() {
                 "now" | "current_timestamp" => cast_to(expr, ast::DataType::Timestamp(None, TimezoneInfo::Tz)),
@@ -99,6 +119,14 @@ pub(super) fn is_far(expr: &Expr) -> bool {
     };
     let year = text.and_then(|text| text.split_once('-')?.0.parse().ok());
     year.is_some_and(|year| !NANOSECOND_YEARS.contains(&year))
+}
+
+/// Whether `expr` is a literal interval with no part of a day.
+fn is_whole_days(expr: &Expr) -> bool {
+    let Expr::Interval(ast::Interval { value, leading_field, .. }) = expr else { return false };
+    let amount = quoted_text(value).map_or_else(|| value.to_string(), str::to_owned);
+    let unit = leading_field.as_ref().map(ToString::to_string).unwrap_or_default();
+    parse_interval_month_day_nano(&format!("{amount} {unit}")).is_ok_and(|interval| interval.nanoseconds == 0)
 }
 
 fn takes_a_unit(of: &DataType) -> bool {

@@ -67,3 +67,14 @@ fn to_timestamp_reads_a_column_as_it_reads_a_literal() {
         }
     }
 }
+
+#[test]
+fn a_date_keeps_the_hours_that_are_added_to_it() {
+    let sql = Sql::new("CREATE TABLE t AS SELECT DATE '2020-01-01' AS d, INTERVAL '90 minutes' AS i");
+    sql.rows("SELECT d + INTERVAL '12 hours', i + d FROM t", "2020-01-01T12:00:00|2020-01-01T01:30:00");
+    sql.rows("SELECT d - INTERVAL '1' SECOND FROM t", "2019-12-31T23:59:59");
+    sql.rows(
+        "SELECT d + INTERVAL '1 month', d - INTERVAL '1' DAY, d + INTERVAL 1 YEAR FROM t",
+        "2020-02-01|2019-12-31|2021-01-01",
+    );
+}
