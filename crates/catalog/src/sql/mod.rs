@@ -25,6 +25,8 @@ pub const WAREHOUSE_CATALOG: &str = "nilas";
 /// The namespace that every [`warehouse`] has.
 pub const WAREHOUSE_NAMESPACE: &str = "default";
 
+const WAREHOUSE_DATABASE: &str = "catalog.db";
+
 /// Marks the properties of a warehouse, which has its default namespace even before it has a database.
 const EMBEDDED: &str = "nilas.embedded";
 
@@ -33,7 +35,7 @@ pub fn warehouse(dir: &str) -> Properties {
     let dir = absolute(Path::new(dir.strip_prefix("file://").unwrap_or(dir)));
     Properties::from([
         ("type".to_owned(), "sql".to_owned()),
-        ("uri".to_owned(), sqlite::uri(&dir.join("catalog.db"))),
+        ("uri".to_owned(), sqlite::uri(&dir.join(WAREHOUSE_DATABASE))),
         ("warehouse".to_owned(), dir.to_string_lossy().into_owned()),
         (EMBEDDED.to_owned(), "true".to_owned()),
     ])

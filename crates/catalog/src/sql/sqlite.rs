@@ -91,11 +91,14 @@ impl Database for Sqlite {
         let connection = self.open(OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(refused)?;
         // Deleting the journal is what commits, and only this level makes that deletion outlast a power cut.
         connection.pragma_update(None, "synchronous", "EXTRA").map_err(refused)?;
+        connection.execute_batch("BEGIN IMMEDIATE").map_err(refused)?;
         let changed = connection.execute(&sql.replace('$', "?"), params_from_iter(parameters));
-        changed.map(|rows| rows as u64).map_err(|cause| {
+        // Before the commit, closing the connection undoes whatever was done.
+        let is_in_doubt = changed.is_ok();
+        changed.and_then(|rows| connection.execute_batch("COMMIT").map(|()| rows as u64)).map_err(|cause| {
             let (text, error) = (cause.to_string(), self.error(&cause));
             match cause.sqlite_error_code() {
-                Some(ErrorCode::SystemIoFailure) => Failure::Unknown(error),
+                Some(ErrorCode::SystemIoFailure) if is_in_doubt => Failure::Unknown(error),
                 _ if text.starts_with("UNIQUE constraint failed") => Failure::Collision(error),
                 _ if text.starts_with("no such table") => Failure::NoTable(error),
                 _ if text.contains("has no column named") => Failure::NoColumn(error),

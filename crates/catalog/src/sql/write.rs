@@ -4,10 +4,12 @@
 //! The database and its tables are made by the first change that needs them.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
+use nilas_store::{is_remote, local_path};
 use serde::Deserialize;
 
-use super::{Failure, SqlCatalog, WAREHOUSE_NAMESPACE, is_table};
+use super::{Failure, SqlCatalog, WAREHOUSE_DATABASE, WAREHOUSE_NAMESPACE, is_table};
 use crate::config::{flag, property};
 use crate::{Catalog, Commit, Error, ErrorKind, Outcome, Properties, Result, StagedTable};
 
@@ -110,6 +112,13 @@ impl SqlCatalog {
             (None, Some(_)) => return Err(Error::new(ErrorKind::NotFound, format!("'{stored}.{name}' was dropped"))),
             _ => {}
         }
+        if let Some(original) = commit.base.and_then(|base| self.other_warehouse(base)) {
+            let why = format!(
+                "its files lie in the warehouse '{}', which a change through this copy could destroy",
+                original.display()
+            );
+            return Err(Error::new(ErrorKind::Refused, format!("cannot change '{stored}.{name}': {why}")));
+        }
         let key = [self.stored_name()?, &stored, name];
         let file = self.write_metadata(commit)?;
         let outcome = match self.point(key, &file, commit.base) {
@@ -125,6 +134,15 @@ impl SqlCatalog {
         // Nothing points at the file, so one that cannot be deleted only wastes room.
         let _ = self.storage.delete(&file);
         Ok(outcome)
+    }
+
+    /// The warehouse that a metadata file lies in, if that is not this one. Paths are absolute, so the tables of a
+    /// copied warehouse still lead into the original.
+    fn other_warehouse(&self, metadata: &str) -> Option<PathBuf> {
+        let own = property(&self.properties, "warehouse").filter(|_| self.embedded && !is_remote(metadata))?;
+        // Above the file come `metadata`, the table and the namespace.
+        let holder = Path::new(local_path(metadata).ok()?).ancestors().nth(4)?.canonicalize().ok()?;
+        (holder.join(WAREHOUSE_DATABASE).is_file() && holder != Path::new(own).canonicalize().ok()?).then_some(holder)
     }
 
     /// Points the table at `file` if it points at `base`, and says whether it did.

@@ -110,3 +110,25 @@ fn expiry_keeps_the_last_snapshots_and_honours_gc_enabled() {
     lake.alter(Alteration::SetProperties(properties(&[("gc.enabled", "false")]))).unwrap();
     assert_fails(lake.begin().expire_snapshots(&everything_old()), ErrorKind::Invalid, "gc.enabled");
 }
+
+#[test]
+fn files_end_near_a_small_target_and_are_not_compacted_again() {
+    let lake = Lake::new(&notes(2, &[("write.target-file-size-bytes", "50000")]));
+    lake.insert(0..100_000);
+    let sizes = Vec::from_iter(lake.entries()[0].iter().map(|file| file.bytes));
+    assert!(
+        sizes.len() > 2 && sizes[..sizes.len() - 1].iter().all(|size| (43_000..65_000).contains(size)),
+        "{sizes:?}"
+    );
+    assert_eq!(lake.run(compaction), Committed::default());
+}
+
+#[test]
+fn a_copy_of_a_warehouse_cannot_change_the_original() {
+    let (original, copy) = (Lake::new(&notes(2, &[])), Lake::empty());
+    original.insert([1]);
+    original.delete(1..=1);
+    std::fs::copy(original.folder.path().join("catalog.db"), copy.folder.path().join("catalog.db")).unwrap();
+    assert_fails(copy.begin().expire_snapshots(&everything_old()), ErrorKind::Invalid, "this copy");
+    original.assert_tidy();
+}
