@@ -64,16 +64,22 @@ impl Workspace {
 
     /// Begins a file whose path starts and ends as given, and returns that path.
     pub(crate) fn create(&self, start: &str, end: &str) -> Result<(String, NewFile)> {
+        self.begin(|id, number| format!("{start}{id}-{number:05}{end}"))
+    }
+
+    fn begin(&self, path: impl FnOnce(Uuid, usize) -> String) -> Result<(String, NewFile)> {
         self.check_cancelled()?;
-        let path = format!("{start}{}-{:05}{end}", self.id, self.next.fetch_add(1, Relaxed));
+        let path = path(self.id, self.next.fetch_add(1, Relaxed));
         let file = self.context().storage.create(&path)?;
         self.written.lock().push(path.clone());
         Ok((path, file))
     }
 
-    /// Writes such a file whole.
-    pub(crate) fn put(&self, start: &str, end: &str, bytes: &[u8]) -> Result<String> {
-        let (path, mut file) = self.create(start, end)?;
+    /// Writes a whole file, whose `path` is made from the transaction's id and a number.
+    ///
+    /// Some stores take only metadata files that are named as Iceberg's Java library names them.
+    pub(crate) fn put(&self, path: impl FnOnce(Uuid, usize) -> String, bytes: &[u8]) -> Result<String> {
+        let (path, mut file) = self.begin(path)?;
         file.write_all(bytes)?;
         file.finish()?;
         Ok(path)

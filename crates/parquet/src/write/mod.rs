@@ -153,11 +153,14 @@ impl<W: Write + Send> ParquetWriter<W> {
         (self.file.bytes_written() + self.group.as_ref().map_or(0, Group::bytes)) as u64
     }
 
+    /// Writes the open row group, if there is one. Until then its last pages count in `size` uncompressed.
+    pub fn end_row_group(&mut self) -> Result<()> {
+        self.group.take().map_or(Ok(()), |group| group.close(&mut self.file).map_err(failure))
+    }
+
     /// Writes the last row group, the page index and the footer.
     pub fn finish(mut self) -> Result<WrittenFile> {
-        if let Some(group) = self.group.take() {
-            group.close(&mut self.file).map_err(failure)?;
-        }
+        self.end_row_group()?;
         let metadata = self.file.finish().map_err(failure)?;
         Ok(WrittenFile { size: self.file.bytes_written() as u64, metadata })
     }

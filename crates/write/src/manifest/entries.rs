@@ -65,7 +65,8 @@ pub(crate) fn write_manifest(
     let statuses = [Status::Added, Status::Existing, Status::Deleted];
     let sequences = with(Status::Added).chain(with(Status::Existing)).filter_map(|file| file.sequence);
     Ok(ManifestFile {
-        path: workspace.put(&Settings(table).metadata_folder(), "-m.avro", &bytes)?,
+        path: workspace
+            .put(|id, number| format!("{}{id}-m{number}.avro", Settings(table).metadata_folder()), &bytes)?,
         length: bytes.len() as u64,
         spec_id,
         holds_deletes,

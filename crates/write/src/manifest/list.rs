@@ -32,7 +32,8 @@ pub(crate) fn write_list(
     properties.extend((version >= 2).then(|| ("sequence-number", stamp.sequence.to_string())));
     properties.extend((version >= 3).then(|| ("first-row-id", table.number("next-row-id").to_string())));
     let bytes = avro::container("manifest_file", &columns(version), &properties, manifests)?;
-    workspace.put(&format!("{}snap-{}-", Settings(table).metadata_folder(), stamp.snapshot_id), ".avro", &bytes)
+    let folder = Settings(table).metadata_folder();
+    workspace.put(|id, number| format!("{folder}snap-{}-{number}-{id}.avro", stamp.snapshot_id), &bytes)
 }
 
 fn columns(version: i64) -> Vec<Column<'static, ManifestFile>> {

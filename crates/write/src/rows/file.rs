@@ -123,7 +123,11 @@ impl Series {
             }
             file.write(&rows)?;
             if file.writer.size() >= layout.target_bytes {
-                self.end_file(layout)?;
+                // Only now is its size known. If it has shrunk much, compaction would take it for a small file.
+                file.writer.end_row_group()?;
+                if file.writer.size() >= layout.target_bytes / 8 * 7 {
+                    self.end_file(layout)?;
+                }
             }
         }
         Ok(())

@@ -233,3 +233,14 @@ fn of_two_creations_one_wins() {
     assert_fails(lake.create(&notes(2, &[]), false), ErrorKind::Exists, "already exists");
     assert!(lake.on_disk().is_empty());
 }
+
+#[test]
+fn manifests_and_their_lists_are_named_as_other_writers_name_them() {
+    let lake = Lake::new(&notes(2, &[]));
+    let snapshot = lake.insert([1]);
+    let names =
+        Vec::from_iter(lake.on_disk().iter().map(|path| path.file_name().unwrap().to_str().unwrap().to_owned()));
+    let id = &names[0][..36];
+    assert!(uuid::Uuid::try_parse(id).is_ok());
+    assert_eq!(names[1..], [format!("{id}-m1.avro"), format!("snap-{snapshot}-2-{id}.avro")]);
+}
