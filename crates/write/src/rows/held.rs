@@ -9,11 +9,8 @@ use arrow::row::Rows;
 use nilas_iceberg::inventory::PartitionKey;
 use nilas_scan::Reservation;
 
-use super::{Batches, FAN_IN, Layout, transform};
+use super::{Batches, Layout, transform};
 use crate::Result;
-
-/// The most rows in a batch that is gathered.
-const GATHERED_ROWS: usize = 1 << 15;
 
 /// A batch, and a row in it.
 type Place = (usize, usize);
@@ -119,8 +116,7 @@ impl Held {
         if layout.order.is_some() {
             places.sort_by_key(|&(batch, row)| self.sort_keys[batch].row(row));
         }
-        // A merge holds one such batch of each of its runs.
-        let rows = (layout.held_bytes / FAN_IN / self.bytes.div_ceil(self.rows)).clamp(1, GATHERED_ROWS);
+        let rows = layout.run_batch_rows(self.bytes, self.rows);
         let batches: Vec<_> = self.batches.iter().collect();
         Box::new(
             (0..places.len()).step_by(rows).map(move |start| {

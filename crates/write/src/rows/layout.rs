@@ -14,7 +14,7 @@ use nilas_scan::Hidden;
 use serde_json::Value as Json;
 
 use super::metrics::Measured;
-use super::{RowOptions, transform};
+use super::{FAN_IN, RowOptions, transform};
 use crate::metadata::{Derived, Document, parts, primitive};
 use crate::settings::Settings;
 use crate::workspace::Workspace;
@@ -25,6 +25,9 @@ const HELD_BYTES: [usize; 2] = [64 << 20, 256 << 10];
 
 /// Under a memory limit, the held rows get one part in so many of it, and so do the open row groups.
 const LIMIT_SHARE: usize = 6;
+
+/// The most rows in a batch of a run.
+const RUN_BATCH_ROWS: usize = 1 << 15;
 
 /// The files that may be open beyond one for each thread.
 const SPARE_FILES: usize = 6;
@@ -125,6 +128,11 @@ impl Layout {
     /// Whether rows need neither be split nor sorted.
     pub(super) fn is_plain(&self) -> bool {
         self.spec.is_none() && self.order.is_none()
+    }
+
+    /// The rows in a batch of a run, where so many `rows` take so many `bytes`. A merge holds one batch of each run.
+    pub(super) fn run_batch_rows(&self, bytes: usize, rows: usize) -> usize {
+        (self.held_bytes / FAN_IN / bytes.div_ceil(rows.max(1)).max(1)).clamp(1, RUN_BATCH_ROWS)
     }
 
     /// The batch as it is stored.

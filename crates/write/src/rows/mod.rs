@@ -22,6 +22,7 @@ use parking_lot::Mutex;
 pub(crate) use self::file::ParquetFile;
 use self::file::Series;
 use self::held::Held;
+use self::layout::Keys;
 pub(crate) use self::layout::{Layout, with_id};
 pub(crate) use self::metrics::to_bytes;
 use self::spill::{Run, Spill};
@@ -34,7 +35,7 @@ const UNSPLIT_BYTES: usize = 8 << 20;
 /// A partition gets a file before the end if it has one in so many of the held rows.
 const LARGE_SHARE: usize = 8;
 
-/// How many sorted runs are merged into one series of files.
+/// How many sorted runs are merged at once.
 const FAN_IN: usize = 64;
 
 type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
@@ -130,21 +131,33 @@ impl RowWriter {
         let written = in_parallel(jobs, layout.threads, |(mut series, runs, is_held)| {
             let partition = series.partition.clone();
             let last = is_held.then(|| held.batches(layout, &partition));
-            let mut runs = runs.iter().map(|run| self.spill.read(run)).chain(last).peekable();
-            while runs.peek().is_some() {
-                let some = runs.by_ref().take(FAN_IN).collect::<Vec<_>>();
-                match &layout.order {
-                    None => some.into_iter().flatten().try_for_each(|batch| series.write(layout, &batch?))?,
-                    Some(order) => {
-                        merge::merge(order, some, |batch| series.write(layout, batch))?;
-                        series.end_file(layout)?;
-                    }
-                }
+            let runs = if let Some(order) = &layout.order { self.fewer(order, runs)? } else { runs };
+            let runs = runs.iter().map(|run| self.spill.read(run)).chain(last);
+            match &layout.order {
+                None => runs.flatten().try_for_each(|batch| series.write(layout, &batch?))?,
+                Some(order) => merge::merge(order, runs.collect(), |batch| series.write(layout, batch))?,
             }
             series.finish(layout)
         })?;
         done.extend(written.into_iter().flatten());
         Ok(Files(done))
+    }
+
+    /// Merges sorted runs into longer ones, until one more merge can take them all.
+    fn fewer(&self, order: &Keys, mut runs: Vec<Run>) -> Result<Vec<Run>> {
+        while runs.len() > FAN_IN {
+            let (some, mut longer) = (Vec::from_iter(runs.drain(..FAN_IN)), Run::new());
+            merge::merge(order, some.iter().map(|run| self.spill.read(run)).collect(), |batch| {
+                self.layout.workspace.check_cancelled()?;
+                let (rows, step) =
+                    (batch.num_rows(), self.layout.run_batch_rows(batch.get_array_memory_size(), batch.num_rows()));
+                let parts = (0..rows).step_by(step).map(|start| Ok(batch.slice(start, step.min(rows - start))));
+                longer.extend(self.spill.write(Box::new(parts))?);
+                Ok(())
+            })?;
+            runs.push(longer);
+        }
+        Ok(runs)
     }
 
     /// A series for more rows of `partition`, unless they are to spill. Once some have, all do, which keeps their order.

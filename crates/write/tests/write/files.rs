@@ -209,3 +209,17 @@ fn spilled_rows_make_one_sorted_file_for_each_partition() {
         assert!(lake.entries()[0].iter().all(|file| file.sort_order_id == Some(is_sorted.into())));
     }
 }
+
+#[test]
+fn more_runs_than_one_merge_takes_still_come_out_in_one_order() {
+    let lake = Lake::new(&notes(2, &[]));
+    let context = Arc::new(Context { memory: Arc::new(Full), ..Context::default() });
+    let tx =
+        Transaction::open(lake.target.clone(), Resources { context, ..lake.resources.clone() }, None).unwrap().unwrap();
+    let order =
+        vec![SortField { column: path("id"), transform: Transform::Identity, descending: false, nulls_first: true }];
+    let writer = tx.rows(RowOptions { order, ..RowOptions::default() }).unwrap();
+    (0..200).for_each(|start| writer.write(&batch((start..2_000).step_by(200), "x")).unwrap());
+    assert_eq!(tx.commit(Change::Append(writer.finish().unwrap())).unwrap().added_data_files, 1);
+    assert_eq!(longs(&lake.read(&[]), "id"), Vec::from_iter(0..2_000));
+}
