@@ -93,16 +93,21 @@ pub(super) fn commit(session: &Session, namespace: &[String], name: &str, commit
         },
     };
     // Even a conflict may be with this very commit, if a gateway sent it twice.
-    landed(session, namespace, name, commit).map_or(doubt, Outcome::Committed)
+    match landed(session, namespace, name, commit) {
+        Ok(location) => location.map_or(doubt, Outcome::Committed),
+        Err(_) if matches!(doubt, Outcome::Unknown(_)) => doubt,
+        Err(error) => Outcome::Unknown(error),
+    }
 }
 
 /// The table's metadata location, if it has the snapshot that `commit` adds. A snapshot's id is random, so that proves
 /// that the commit took effect. Its absence proves nothing.
-fn landed(session: &Session, namespace: &[String], name: &str, commit: Commit) -> Option<String> {
-    let added = commit.updates.iter().find(|update| update["action"] == "add-snapshot")?;
-    let id = added["snapshot"]["snapshot-id"].as_i64()?;
-    let current: Current = session.fetch(&session.call(Endpoint::LOAD_TABLE, namespace, Some(name)).ok()?).ok()??;
-    current.metadata.snapshots?.iter().any(|snapshot| snapshot.id == id).then_some(current.metadata_location)
+fn landed(session: &Session, namespace: &[String], name: &str, commit: Commit) -> Result<Option<String>> {
+    let added = commit.updates.iter().find(|update| update["action"] == "add-snapshot");
+    let Some(id) = added.and_then(|added| added["snapshot"]["snapshot-id"].as_i64()) else { return Ok(None) };
+    let current: Option<Current> = session.fetch(&session.call(Endpoint::LOAD_TABLE, namespace, Some(name))?)?;
+    let has_it = |current: &Current| current.metadata.snapshots.iter().flatten().any(|snapshot| snapshot.id == id);
+    Ok(current.filter(has_it).map(|current| current.metadata_location))
 }
 
 /// Whether the server says that it did not act.

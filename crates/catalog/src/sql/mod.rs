@@ -5,6 +5,7 @@
 //! the layout adds the column `iceberg_type`, and rows for views. Reading creates and alters nothing: a database
 //! without the two tables is an empty catalog.
 
+mod copies;
 mod postgres;
 mod sqlite;
 mod write;

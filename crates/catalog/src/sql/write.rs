@@ -4,9 +4,7 @@
 //! The database and its tables are made by the first change that needs them.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
-use nilas_store::{is_remote, local_path};
 use serde::Deserialize;
 
 use super::{Failure, SqlCatalog, WAREHOUSE_DATABASE, WAREHOUSE_NAMESPACE, is_table};
@@ -112,16 +110,16 @@ impl SqlCatalog {
             (None, Some(_)) => return Err(Error::new(ErrorKind::NotFound, format!("'{stored}.{name}' was dropped"))),
             _ => {}
         }
-        if let Some(original) = commit.base.and_then(|base| self.other_warehouse(base)) {
+        if let Some(original) = commit.base.map(|base| self.other_warehouse(base)).transpose()?.flatten() {
             let why = format!(
-                "its files lie in the warehouse '{}', which a change through this copy could destroy",
+                "its files belong to the warehouse '{}', which a change through this copy could destroy",
                 original.display()
             );
             return Err(Error::new(ErrorKind::Refused, format!("cannot change '{stored}.{name}': {why}")));
         }
         let key = [self.stored_name()?, &stored, name];
         let file = self.write_metadata(commit)?;
-        let outcome = match self.point(key, &file, commit.base) {
+        let outcome = match self.note_home(&file).and_then(|()| self.point(key, &file, commit.base)) {
             Ok(true) => return Ok(Outcome::Committed(file)),
             Ok(false) | Err(Failure::Collision(_)) => conflict("has changed"),
             Err(Failure::Unknown(error)) => {
@@ -134,15 +132,6 @@ impl SqlCatalog {
         // Nothing points at the file, so one that cannot be deleted only wastes room.
         let _ = self.storage.delete(&file);
         Ok(outcome)
-    }
-
-    /// The warehouse that a metadata file lies in, if that is not this one. Paths are absolute, so the tables of a
-    /// copied warehouse still lead into the original.
-    fn other_warehouse(&self, metadata: &str) -> Option<PathBuf> {
-        let own = property(&self.properties, "warehouse").filter(|_| self.embedded && !is_remote(metadata))?;
-        // Above the file come `metadata`, the table and the namespace.
-        let holder = Path::new(local_path(metadata).ok()?).ancestors().nth(4)?.canonicalize().ok()?;
-        (holder.join(WAREHOUSE_DATABASE).is_file() && holder != Path::new(own).canonicalize().ok()?).then_some(holder)
     }
 
     /// Points the table at `file` if it points at `base`, and says whether it did.
@@ -164,7 +153,7 @@ impl SqlCatalog {
     }
 
     /// Runs an `INSERT`, making the catalog's tables if it must. It returns false if the key is taken.
-    fn insert(&self, sql: &str, parameters: &[&str]) -> Result<bool, Failure> {
+    pub(super) fn insert(&self, sql: &str, parameters: &[&str]) -> Result<bool, Failure> {
         self.database.create().map_err(Failure::Refused)?;
         let mut outcome = self.database.execute(sql, parameters);
         let may_make = flag(&self.properties, "init_catalog_tables").map_err(Failure::Refused)? != Some(false);
@@ -229,7 +218,9 @@ fn check_name(name: &str) -> Result<()> {
 /// The folder for a name. One that could mean something in a path or a URL is made plain, and then unique.
 fn folder(name: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_-.".contains(c);
-    if name.len() <= MAX_FOLDER_BYTES && !name.starts_with('.') && name.chars().all(is_plain) {
+    // SQLite keeps its journal beside the database, under that name and more.
+    let is_reserved = name.starts_with('.') || name.to_lowercase().starts_with(WAREHOUSE_DATABASE);
+    if name.len() <= MAX_FOLDER_BYTES && !is_reserved && name.chars().all(is_plain) {
         return name.to_owned();
     }
     let plain = name.chars().take(MAX_FOLDER_BYTES).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });

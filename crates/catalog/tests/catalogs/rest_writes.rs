@@ -78,6 +78,12 @@ fn a_commit_is_sent_once_and_its_outcome_follows_the_answer() {
 }
 
 #[test]
+fn a_conflict_that_cannot_be_told_from_the_commit_itself_is_unknown() {
+    let server = Server::scripted(vec![error(409, "Conflict", "why"), error(400, "BadRequest", "why")]);
+    assert!(matches!(commit(&server), Outcome::Unknown(_)));
+}
+
+#[test]
 fn a_commit_that_the_server_put_off_is_sent_again() {
     let busy = error(429, "Busy", "later");
     assert!(matches!(commit(&Server::scripted(vec![busy.clone(), ok(table())])), Outcome::Committed(_)));

@@ -55,6 +55,7 @@ fn equality_deletes_become_positions_and_no_data_file_is_rewritten() {
             [(Content::PositionDeletes, 3)]
         );
         assert_eq!(lake.ids(), [2, 3, 4]);
+        assert_eq!(lake.snapshot()["summary"]["operation"], "delete");
         assert_eq!(lake.begin().convert_equality_deletes().unwrap(), Committed::default());
     }
 }
@@ -125,10 +126,13 @@ fn files_end_near_a_small_target_and_are_not_compacted_again() {
 
 #[test]
 fn a_copy_of_a_warehouse_cannot_change_the_original() {
-    let (original, copy) = (Lake::new(&notes(2, &[])), Lake::empty());
-    original.insert([1]);
-    original.delete(1..=1);
-    std::fs::copy(original.folder.path().join("catalog.db"), copy.folder.path().join("catalog.db")).unwrap();
-    assert_fails(copy.begin().expire_snapshots(&everything_old()), ErrorKind::Invalid, "this copy");
-    original.assert_tidy();
+    let elsewhere = tempfile::tempdir().unwrap();
+    for location in [None, Some(elsewhere.path().to_str().unwrap().to_owned())] {
+        let (original, copy) = (Lake::new(&Definition { location, ..notes(2, &[]) }), Lake::empty());
+        original.insert([1]);
+        original.delete(1..=1);
+        std::fs::copy(original.folder.path().join("catalog.db"), copy.folder.path().join("catalog.db")).unwrap();
+        assert_fails(copy.begin().expire_snapshots(&everything_old()), ErrorKind::Invalid, "this copy");
+        assert!(original.reachable().iter().all(|file| file.exists()));
+    }
 }
