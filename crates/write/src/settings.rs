@@ -11,7 +11,7 @@ use crate::{Command, Error, Result};
 const ZSTD_LEVEL: i32 = 1;
 
 const POSITIVE: RangeInclusive<i64> = 1..=i64::MAX;
-const METRICS_OF_COLUMN: &str = "write.metadata.metrics.column.";
+pub(crate) const METRICS_OF_COLUMN: &str = "write.metadata.metrics.column.";
 
 /// Reads a table's properties. Each is judged when it is needed, so that a bad one can still be mended.
 #[derive(Clone, Copy)]
@@ -50,6 +50,7 @@ impl Default for Retries {
 impl Settings<'_> {
     /// Refuses a value that would make a later write fail.
     pub(crate) fn check(self) -> Result<()> {
+        self.refuse_encryption()?;
         self.parquet(false).and(self.parquet(true))?;
         self.target_file_bytes().and(self.merging()).and(self.retries()).and(self.metrics("", 0))?;
         self.gc_enabled().and(self.history()).and(self.old_metadata())?;
@@ -58,6 +59,13 @@ impl Settings<'_> {
         }
         let mut columns = self.0.properties().filter_map(|(name, _)| name.strip_prefix(METRICS_OF_COLUMN));
         columns.try_for_each(|column| self.metrics(column, 0).map(drop))
+    }
+
+    pub(crate) fn refuse_encryption(self) -> Result<()> {
+        match self.0.property("encryption.key-id") {
+            Some(_) => Err(Error::unsupported("the table has an encryption.key-id, and encryption is not supported")),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn data_folder(self) -> String {

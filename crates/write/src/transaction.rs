@@ -14,6 +14,7 @@ use nilas_scan::{Condition, Storage, Table};
 
 use crate::metadata::{Document, MAIN, items};
 use crate::rows::Layout;
+use crate::settings::Settings;
 use crate::workspace::Workspace;
 use crate::{
     Alteration, Definition, DeleteWriter, Error, ErrorKind, RefKind, Resources, Result, RowOptions, RowWriter,
@@ -209,9 +210,7 @@ impl Loaded {
         let text = loaded.metadata.map_or_else(|| metadata_text(&location, context), Ok)?;
         let table = IcebergTable::from_catalog(&location, Some(&text), workspace.resources.parquet.clone(), context)?;
         let document = Document::parse(&text, Some(location))?;
-        if document.property("encryption.key-id").is_some() {
-            return Err(Error::unsupported("the table is encrypted, and encryption is not supported"));
-        }
+        Settings(&document).refuse_encryption()?;
         let table = match (document.ref_kind(branch), document.head(branch)) {
             _ if branch == MAIN => table,
             (Some(RefKind::Branch), Some(id)) if document.snapshot(id).is_some() => table.on_snapshot(id)?,

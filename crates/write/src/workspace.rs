@@ -46,7 +46,9 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     pub(crate) fn new(mut resources: Resources, storage: Storage) -> Arc<Self> {
-        resources.context = Arc::new(Context { storage, batch_rows: BATCH_ROWS, ..resources.context.apart() });
+        // A batch keeps its pages in memory.
+        let batch_rows = resources.context.memory.limit().map_or(BATCH_ROWS, |_| resources.context.batch_rows);
+        resources.context = Arc::new(Context { storage, batch_rows, ..resources.context.apart() });
         resources.threads = resources.threads.max(1);
         Arc::new(Self { resources, id: Uuid::now_v7(), next: AtomicUsize::new(0), written: Mutex::default() })
     }

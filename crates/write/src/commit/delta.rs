@@ -82,6 +82,10 @@ impl Transaction {
     pub(crate) fn conversion(&self, inventory: &Inventory, struck: Vec<(RoaringTreemap, ListedFile)>) -> Result<Delta> {
         let mut delta = Delta::new("replace", Guard::Positions);
         self.strike(&mut delta, struck, false)?;
+        // Other engines' compactions look for new position deletes in no `replace`, and would bring the rows back.
+        if !delta.struck.is_empty() {
+            delta.operation = "delete";
+        }
         delta.drop_named_deletes(inventory)?;
         delta.dead = inventory.delete_files()?;
         delta.dead.retain(|delete| delete.content() == Content::EqualityDeletes);

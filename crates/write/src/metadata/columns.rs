@@ -5,8 +5,10 @@ use nilas_iceberg::inventory::Primitive;
 use serde_json::{Value as Json, json};
 
 use super::document::SCHEMAS;
-use super::types::Converter;
+use super::types::{Converter, Part};
+
 use super::{Document, Place, items, parts, primitive};
+use crate::settings::METRICS_OF_COLUMN;
 use crate::{Error, Result, Transform};
 
 /// A field of the current schema.
@@ -77,18 +79,11 @@ impl Document {
         last.ok_or_else(missing)
     }
 
-    /// Replaces every column. One that keeps its name and plain type keeps its id, so other branches still show it.
+    /// Replaces every column. A field that can be read from one of the same name keeps its id, so other branches still show it.
     pub(super) fn set_columns(&mut self, columns: &[Field]) -> Result<()> {
-        let mut fields = self.convert(&Vec::from_iter(columns), 0)?;
-        let mut last_id = self.number("last-column-id");
-        for field in &mut fields {
-            let is_same = |old: &&Json| ["name", "type", "required"].iter().all(|key| old[key] == field[key]);
-            if let Some(old) = items(&self.schema()["fields"]).iter().find(is_same) {
-                field["id"] = old["id"].clone();
-            }
-        }
-        let schema = json!({"type": "struct", "fields": fields});
-        last_id = ids_in(&schema).into_iter().fold(last_id, i64::max);
+        let mut schema = json!({"type": "struct", "fields": self.convert(&Vec::from_iter(columns), 0)?});
+        keep_ids(&mut schema, self.schema());
+        let last_id = ids_in(&schema).into_iter().fold(self.number("last-column-id"), i64::max);
         self.set_schema(schema, last_id);
         Ok(())
     }
@@ -116,6 +111,19 @@ impl Document {
         let found = self.find(column)?;
         let (holder, place) = found.member()?;
         self.check_name(&holder, name, Some(found.id))?;
+        // The metrics mode of the field, and of any inside it, is set by name.
+        let own =
+            self.schema().pointer(&holder).and_then(|kind| kind["fields"][place]["name"].as_str()).unwrap_or_default();
+        let old = format!("{METRICS_OF_COLUMN}{}", found.name);
+        let new = format!("{}{name}", &old[..old.len() - own.len()]);
+        let follows = |(key, mode): (&str, &Json)| {
+            let rest = key.strip_prefix(&old).filter(|rest| rest.is_empty() || rest.starts_with('.'))?;
+            Some((key.to_owned(), (format!("{new}{rest}"), mode.as_str()?.to_owned())))
+        };
+        let (outdated, modes): (Vec<_>, nilas_catalog::Properties) =
+            self.properties().filter_map(follows).filter(|_| old != new).unzip();
+        self.unset_properties(&outdated)?;
+        self.set_properties(&modes)?;
         self.set_key(&holder, place, "name", name.into())
     }
 
@@ -188,8 +196,7 @@ impl Document {
         });
         let allowed = match (primitive(found.kind), primitive(&new)) {
             (Some(old), Some(new)) if old == new => return Ok(()),
-            (Some(Int), Some(Long)) | (Some(Float), Some(Double)) => true,
-            (Some(Decimal(digits, scale)), Some(Decimal(wider, same))) => wider > digits && same == scale,
+            (Some(old), Some(new)) if widens(old, new) => true,
             (Some(Date), Some(Timestamp { zoned: false, .. })) => self.version() >= 3 && !by_value,
             (None, Some(_)) => *found.kind == "unknown",
             _ => false,
@@ -266,6 +273,40 @@ impl Document {
         if let Some(update) = self.updates.iter_mut().rfind(|update| update["action"] == "add-schema") {
             update["last-column-id"] = last_id.into();
         }
+    }
+}
+
+/// Whether every version allows this promotion.
+fn widens(old: Primitive, new: Primitive) -> bool {
+    match (old, new) {
+        (Primitive::Decimal(digits, scale), Primitive::Decimal(wider, same)) => wider > digits && same == scale,
+        pair => matches!(pair, (Primitive::Int, Primitive::Long) | (Primitive::Float, Primitive::Double)),
+    }
+}
+
+/// Whether the values of `old` are also those of `new`. The fields of a struct are judged one by one.
+fn holds(new: &Part, old: &Part) -> bool {
+    let fits = match (primitive(new.kind), primitive(old.kind)) {
+        (Some(new), Some(old)) => new == old || widens(old, new),
+        (None, None) if new.kind["type"] == old.kind["type"] => {
+            new.kind["type"] == "struct"
+                || parts(new.kind).iter().zip(&parts(old.kind)).all(|(new, old)| holds(new, old))
+        }
+        _ => false,
+    };
+    fits && new.name == old.name && (old.required || !new.required)
+}
+
+/// Gives the parts of the type `new` the ids of those that they can stand for in `old`.
+fn keep_ids(new: &mut Json, old: &Json) {
+    for old in parts(old) {
+        let Some(place) = parts(new).iter().find(|new| holds(new, &old)).map(|new| new.place) else { continue };
+        let (holder, id, kind) = match place {
+            Some(place) => (&mut new["fields"][place], "id".to_owned(), "type"),
+            None => (&mut *new, format!("{}-id", old.name), old.name),
+        };
+        holder[id] = old.id.into();
+        keep_ids(&mut holder[kind], old.kind);
     }
 }
 

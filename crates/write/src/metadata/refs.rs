@@ -169,6 +169,7 @@ impl Document {
         // An entry before a gap would seem to have been current throughout it.
         let log = self.list("snapshot-log");
         log.drain(..log.iter().rposition(is_removed).map_or(0, |last| last + 1));
-        self.updates.extend((!ids.is_empty()).then(|| json!({"action": "remove-snapshots", "snapshot-ids": ids})));
+        // Older catalogs take only one id in an update.
+        self.updates.extend(ids.iter().map(|id| json!({"action": "remove-snapshots", "snapshot-ids": [id]})));
     }
 }

@@ -11,7 +11,7 @@ use nilas_parquet::{ParquetWriter, WriteOptions};
 use nilas_store::NewFile;
 use parking_lot::Mutex;
 
-use super::metrics::{self, Measured};
+use super::metrics::{self, Floats, Measured};
 use super::{Layout, transform};
 use crate::workspace::Workspace;
 use crate::{Error, Result};
@@ -24,7 +24,7 @@ pub(crate) struct ParquetFile {
     writer: ParquetWriter<Lent>,
     out: Lent,
     /// By field id.
-    nans: HashMap<i64, i64>,
+    floats: HashMap<i64, Floats>,
 }
 
 /// A file that the Parquet writer has until it is taken back.
@@ -51,7 +51,7 @@ impl ParquetFile {
     ) -> Result<Self> {
         let (path, file) = workspace.create(folder, end)?;
         let out = Lent(Arc::new(Mutex::new(Some(file))));
-        Ok(Self { path, writer: ParquetWriter::new(out.clone(), schema, options)?, out, nans: HashMap::new() })
+        Ok(Self { path, writer: ParquetWriter::new(out.clone(), schema, options)?, out, floats: HashMap::new() })
     }
 
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -74,7 +74,7 @@ impl ParquetFile {
             partition: partition.clone(),
             rows: written.metadata.file_metadata().num_rows() as u64,
             bytes: written.size,
-            metrics: metrics::of(&written.metadata, measured, &self.nans),
+            metrics: metrics::of(&written.metadata, measured, &self.floats),
             split_offsets: groups.map(|group| group.column(0).byte_range().0 as i64).collect(),
             ..ContentFile::default()
         })
@@ -113,13 +113,15 @@ impl Series {
             start += rows.num_rows();
             for (&id, field) in layout.measured.iter().filter(|(_, field)| field.kind.is_float()) {
                 let values = transform::leaf(&rows, &field.places)?;
-                let nans = match field.kind {
-                    Primitive::Float => {
-                        values.as_primitive::<Float32Type>().iter().flatten().filter(|float| float.is_nan()).count()
-                    }
-                    _ => values.as_primitive::<Float64Type>().iter().flatten().filter(|float| float.is_nan()).count(),
-                };
-                *file.nans.entry(id).or_default() += nans as i64;
+                let floats = file.floats.entry(id).or_default();
+                match field.kind {
+                    Primitive::Float => values
+                        .as_primitive::<Float32Type>()
+                        .iter()
+                        .flatten()
+                        .for_each(|float| floats.note(float.into())),
+                    _ => values.as_primitive::<Float64Type>().iter().flatten().for_each(|float| floats.note(float)),
+                }
             }
             file.write(&rows)?;
             if file.writer.size() >= layout.target_bytes {

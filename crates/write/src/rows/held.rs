@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::interleave_record_batch;
+use arrow::datatypes::DataType;
 use arrow::row::Rows;
 use nilas_iceberg::inventory::PartitionKey;
 use nilas_scan::Reservation;
@@ -36,6 +37,22 @@ pub(super) struct Held {
     rows: usize,
     bytes: usize,
     reservations: Vec<Reservation>,
+}
+
+/// The bytes that an array's views take once they are copied. Many may point at the same few.
+pub(super) fn viewed_bytes(array: &dyn Array) -> usize {
+    let within = |items: &dyn Array, offsets: &[i32]| {
+        let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+        viewed_bytes(&items.slice(start, end - start))
+    };
+    match array.data_type() {
+        DataType::Utf8View => array.as_string_view().lengths().map(|length| length as usize).sum(),
+        DataType::BinaryView => array.as_binary_view().lengths().map(|length| length as usize).sum(),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|field| viewed_bytes(field)).sum(),
+        DataType::List(_) => within(array.as_list::<i32>().values(), array.as_list::<i32>().value_offsets()),
+        DataType::Map(..) => within(array.as_map().entries(), array.as_map().value_offsets()),
+        _ => 0,
+    }
 }
 
 impl Piece {

@@ -18,8 +18,33 @@ pub(super) struct Measured {
     pub(super) places: Vec<usize>,
 }
 
+/// What Parquet's statistics do not tell of a column of floats.
+#[derive(Default)]
+pub(super) struct Floats {
+    nans: i64,
+    /// Whether 0.0 occurs, and whether -0.0 does.
+    zeros: [bool; 2],
+}
+
+impl Floats {
+    pub(super) fn note(&mut self, float: f64) {
+        self.nans += i64::from(float.is_nan());
+        self.zeros[usize::from(float.is_sign_negative())] |= float == 0.0;
+    }
+
+    /// Parquet widens a bound of zero to both zeros, but some engines answer `min` and `max` from bounds.
+    fn narrow(&self, bound: Value) -> Value {
+        match bound {
+            Value::Float(zero) if zero == 0.0 && !self.zeros[usize::from(zero.is_sign_negative())] => {
+                Value::Float(-zero)
+            }
+            other => other,
+        }
+    }
+}
+
 /// A field that is not among `measured` gets only its size.
-pub(super) fn of(file: &ParquetMetaData, measured: &HashMap<i64, Measured>, nans: &HashMap<i64, i64>) -> Metrics {
+pub(super) fn of(file: &ParquetMetaData, measured: &HashMap<i64, Measured>, floats: &HashMap<i64, Floats>) -> Metrics {
     let mut metrics = Metrics::default();
     for (leaf, column) in file.file_metadata().schema_descr().columns().iter().enumerate() {
         let id = i64::from(column.self_type().get_basic_info().id());
@@ -29,14 +54,24 @@ pub(super) fn of(file: &ParquetMetaData, measured: &HashMap<i64, Measured>, nans
         metrics.values.push((id, chunks().map(|chunk| chunk.num_values()).sum()));
         let nulls: Option<u64> = chunks().map(|chunk| chunk.statistics()?.null_count_opt()).sum();
         metrics.nulls.extend(nulls.map(|nulls| (id, nulls as i64)));
-        metrics.nans.extend(nans.get(&id).map(|&count| (id, count)));
+        metrics.nans.extend(floats.get(&id).map(|floats| (id, floats.nans)));
         let MetricsMode::Bounds(length) = field.mode else { continue };
         // A chunk without bounds holds only NULLs and NaNs.
         let all = chunks().filter_map(|chunk| bounds(field.kind, chunk.statistics()?));
         let widen = |[low, high]: [Value; 2], [other_low, other_high]: [Value; 2]| {
             [if other_low < low { other_low } else { low }, if other_high > high { other_high } else { high }]
         };
-        let Some([low, high]) = all.reduce(widen) else { continue };
+        let Some(both) = all.reduce(widen) else { continue };
+        let [low, high] = match floats.get(&id) {
+            Some(floats) => both.map(|bound| floats.narrow(bound)),
+            None => both,
+        };
+        // Parquet cuts long values short, and a full bound is taken for a value that occurs.
+        let is_cut =
+            |found: &Statistics| found.min_bytes_opt().is_some() && !(found.min_is_exact() && found.max_is_exact());
+        if length == usize::MAX && chunks().filter_map(|chunk| chunk.statistics()).any(is_cut) {
+            continue;
+        }
         metrics.lower.extend(cut(field.kind, to_bytes(field.kind, &low), length, false).map(|bound| (id, bound)));
         metrics.upper.extend(cut(field.kind, to_bytes(field.kind, &high), length, true).map(|bound| (id, bound)));
     }

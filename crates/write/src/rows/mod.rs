@@ -90,8 +90,13 @@ impl RowWriter {
         if batch.num_rows() == 0 {
             return Ok(());
         }
-        let piece = held::Piece::new(layout, batch)?;
         let limit = if layout.is_plain() { layout.held_bytes.min(UNSPLIT_BYTES) } else { layout.held_bytes };
+        let half = batch.num_rows() / 2;
+        if half != 0 && batch.columns().iter().map(|column| held::viewed_bytes(column)).sum::<usize>() > limit {
+            self.write(&batch.slice(0, half))?;
+            return self.write(&batch.slice(half, batch.num_rows() - half));
+        }
+        let piece = held::Piece::new(layout, batch)?;
         let mut state = self.state.lock();
         if state.held.push(piece, limit) {
             return Ok(());

@@ -148,3 +148,42 @@ fn a_replaced_table_is_empty_and_keeps_its_history() {
     let past = lake.begin().table().at(&nilas_iceberg::Version::Id(old)).unwrap();
     assert_eq!(longs(&read(past.into(), &[]), "id"), [1]);
 }
+
+#[test]
+fn a_replaced_table_keeps_the_ids_of_fields_that_a_branch_can_still_show() {
+    let list = |item| Field::new_list("list", Field::new("element", item, true), true);
+    let columns = |id: DataType, required: bool, note| {
+        vec![Field::new("id", id, !required), list(DataType::Int32), Field::new("note", note, true)]
+    };
+    let lake =
+        Lake::new(&Definition { columns: columns(DataType::Int32, true, DataType::Utf8), ..Definition::default() });
+    let definition = Definition { columns: columns(DataType::Int64, false, DataType::Int32), ..Definition::default() };
+    lake.create(&definition, true).unwrap().commit(Change::Append(Files::default())).unwrap();
+    let fields = lake.metadata()["schemas"][1]["fields"].clone();
+    assert_eq!(
+        json!([fields[0]["id"], fields[1]["id"], fields[1]["type"]["element-id"], fields[2]["id"]]),
+        json!([1, 2, 4, 7])
+    );
+}
+
+#[test]
+fn a_metrics_mode_follows_its_column_and_encryption_is_refused() {
+    let lake = Lake::new(&notes(2, &[("write.metadata.metrics.column.note", "none")]));
+    lake.alter(RenameColumn { column: path("NOTE"), name: "text".into() }).unwrap();
+    assert_eq!(lake.metadata()["properties"], json!({"write.metadata.metrics.column.text": "none"}));
+    assert_fails(
+        lake.alter(SetProperties(properties(&[("encryption.key-id", "k")]))),
+        ErrorKind::Unsupported,
+        "encryption",
+    );
+}
+
+#[test]
+fn no_namespace_takes_the_place_of_the_catalogs_journal() {
+    let mut lake = Lake::empty();
+    lake.target.namespace = vec!["catalog".into(), "db-journal".into()];
+    lake.target.catalog.create_namespace(&lake.target.namespace, &properties(&[])).unwrap();
+    lake.create(&notes(2, &[]), false).unwrap().commit(Change::Append(Files::default())).unwrap();
+    lake.insert([1]);
+    assert_eq!(lake.ids(), [1]);
+}

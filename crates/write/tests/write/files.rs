@@ -83,7 +83,10 @@ fn transforms_give_the_values_of_the_specification() {
 fn bounds_hold_every_value_and_are_cut_short() {
     let (long, top) = ("\u{e9}".repeat(99), format!("z{}", char::MAX.to_string().repeat(20)));
     type Case<'a> = (DataType, &'a [&'a str], Vec<u8>, Vec<u8>);
-    let cases: [Case; 7] = [
+    let zero = |float: f32| float.to_le_bytes().to_vec();
+    let cases: [Case; 9] = [
+        (DataType::Float32, &["NaN", "0.0"], zero(0.0), zero(0.0)),
+        (DataType::Float32, &["NaN", "-0.0"], zero(-0.0), zero(-0.0)),
         (DataType::Utf8, &[&long], "\u{e9}".repeat(16).into(), format!("{}\u{ea}", "\u{e9}".repeat(15)).into()),
         (DataType::Utf8, &["a", &top], "a".into(), "{".into()),
         (DataType::Binary, &["abcdefghijklmnopq"], "abcdefghijklmnop".into(), "abcdefghijklmnoq".into()),
@@ -222,4 +225,14 @@ fn more_runs_than_one_merge_takes_still_come_out_in_one_order() {
     (0..200).for_each(|start| writer.write(&batch((start..2_000).step_by(200), "x")).unwrap());
     assert_eq!(tx.commit(Change::Append(writer.finish().unwrap())).unwrap().added_data_files, 1);
     assert_eq!(longs(&lake.read(&[]), "id"), Vec::from_iter(0..2_000));
+}
+
+#[test]
+fn wide_rows_are_copied_in_parts_and_get_no_full_bounds() {
+    let lake = Lake::new(&notes(2, &[("write.metadata.metrics.default", "full")]));
+    let rows = batch(0..12, &"x".repeat(1 << 20));
+    let notes = cast(&rows["note"], &DataType::Utf8View).unwrap();
+    lake.append(&RecordBatch::try_from_iter([("id", rows["id"].clone()), ("note", notes.clone())]).unwrap());
+    assert!(lake.read(&[]).columns() == [rows["id"].clone(), notes]);
+    assert_eq!(lake.entries()[0][0].metrics.upper, [(1, 11i64.to_le_bytes().to_vec())]);
 }
