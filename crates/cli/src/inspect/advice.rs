@@ -1,4 +1,4 @@
-//! What would make a table faster for nilas to read. nilas changes no table, so each remedy names a writer's command.
+//! What would make a table faster for nilas to read. A remedy that nilas lacks names another engine's command.
 
 use super::facts::{Facts, GOOD_FILE_BYTES, MIB, share};
 use super::screen::{counted, percent, size};
@@ -27,30 +27,27 @@ pub(super) fn advice(facts: &Facts) -> Vec<(String, &'static str)> {
     let mut all = Vec::new();
     if data.count >= MANY && data.count / 2 >= facts.files_needed {
         let (files, needed) = (counted(data.count, "data file"), counted(facts.files_needed, "file"));
-        all.push((
-            format!("{files} would fit in {needed}."),
-            "Compact them: rewrite_data_files in Spark, optimize in Trino.",
-        ));
+        all.push((format!("{files} would fit in {needed}."), "Compact them: OPTIMIZE."));
     }
     if partitions >= MANY && data.bytes / partitions < SMALL_PARTITION_BYTES {
         let finding = format!("Partitions hold only {} on average.", size(data.bytes / partitions));
-        all.push((finding, "Partition more coarsely, and then rewrite the data files."));
+        all.push((finding, "Partition more coarsely, and then OPTIMIZE."));
     }
     if equality_deletes.count > 0 {
         let finding =
             format!("Scans load up to {} and look rows up in them.", counted(equality_deletes.rows, "deleted key"));
-        all.push((finding, "Apply them: rewrite_data_files in Spark, with delete-file-threshold 1."));
+        all.push((finding, "Apply them: OPTIMIZE, or OPTIMIZE … DELETES to leave the data files as they are."));
     }
     if facts.deleted_share() >= HIGH_DELETED_SHARE {
         let finding = format!(
             "Up to {} of the stored rows are deleted, yet share pages with live ones.",
             percent(facts.deleted_share())
         );
-        all.push((finding, "Drop them: rewrite_data_files in Spark, with delete-file-threshold 1."));
+        all.push((finding, "Drop them: OPTIMIZE."));
     }
     if position_deletes.count >= MANY && position_deletes.count > data.count {
         let finding = format!("Scans open up to {}.", counted(position_deletes.count, "position delete file"));
-        all.push((finding, "Join them: rewrite_position_delete_files in Spark."));
+        all.push((finding, "Apply them: OPTIMIZE."));
     }
     if dangling.count >= MANY {
         let finding =
@@ -77,7 +74,7 @@ pub(super) fn advice(facts: &Facts) -> Vec<(String, &'static str)> {
     }
     if facts.snapshots >= MANY_SNAPSHOTS {
         let finding = format!("Opening the table reads a list of {}.", counted(facts.snapshots, "snapshot"));
-        all.push((finding, "Drop those that no one travels to: expire_snapshots in Spark or Trino."));
+        all.push((finding, "Drop those that no one travels to: CALL expire_snapshots(…)."));
     }
     all
 }

@@ -81,7 +81,7 @@ fn remedies(facts: &Facts) -> Vec<String> {
         return vec!["Nothing in its layout should slow a query much.".into()];
     }
     let lines = advice.into_iter().flat_map(|(finding, remedy)| [format!("- {finding}"), format!("  {remedy}")]);
-    ["What would speed it up (nilas itself changes no table)".to_owned()].into_iter().chain(lines).collect()
+    ["What would speed it up".to_owned()].into_iter().chain(lines).collect()
 }
 
 /// Any share above zero shows, and any below one leaves a gap.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::sqlparser::ast::{Ident, ObjectName, Query};
-use nilas_write::{Alteration, ICEBERG_TYPE};
+use nilas_write::{Alteration, Definition, ICEBERG_TYPE};
 
 use super::rows::numbered;
 use crate::bind::context::INFORMATION_SCHEMA;
@@ -49,7 +49,7 @@ impl Binder<'_> {
         if must_exist && self.find_listed(before, name)?.is_none() {
             return Err(self.unlisted(before, name)?.unwrap_or_else(|| self.unknown_table(&written)));
         }
-        let plan = query.map(|query| self.first_rows(&mut definition.columns, query)).transpose()?;
+        let plan = query.map(|query| self.first_rows(&mut definition, query)).transpose()?;
         let target = self.address(&place, &stored)?;
         Ok(self.job(Work::CreateTable { target, resources: self.resources(), definition, clash }, plan))
     }
@@ -62,17 +62,21 @@ impl Binder<'_> {
         Ok(self.find_entry(name)?.is_some() || self.place().map(|it| it.namespace.is_empty() || it == own_place())?)
     }
 
-    /// Plans the query of `CREATE TABLE AS`. It gives the `columns`, unless they were listed.
-    fn first_rows(&mut self, columns: &mut Vec<Field>, query: Box<Query>) -> Result<LogicalPlan> {
+    /// Plans the query of `CREATE TABLE AS`. It gives the columns, unless they were listed.
+    fn first_rows(&mut self, definition: &mut Definition, query: Box<Query>) -> Result<LogicalPlan> {
+        let Definition { columns, properties, .. } = definition;
+        let has_nanos = properties.get("format-version").is_some_and(|version| version.trim() == "3");
         if !columns.is_empty() {
-            let fields: Fields = columns.iter().map(optional).collect();
+            let fields: Fields = columns.iter().map(|column| optional(column, has_nanos)).collect();
             let rows = self.plan_for(&fields, query)?;
             let values = rows.schema().columns().into_iter().map(Expr::Column).zip(&fields);
             return numbered(rows, values.map(|(value, field)| nilas_exec::assigned(value, field)));
         }
         let rows = self.plan_query(query)?.plan;
         let schema = analyzed_schema(rows.clone(), self.context.state)?;
-        columns.extend(self.headers.restore(&schema).unwrap_or(schema).fields().iter().map(|field| optional(field)));
+        columns.extend(
+            self.headers.restore(&schema).unwrap_or(schema).fields().iter().map(|field| optional(field, has_nanos)),
+        );
         for column in nilas_exec::uuid_columns(&rows) {
             columns[column].metadata_mut().insert(ICEBERG_TYPE.to_owned(), "uuid".to_owned());
         }
@@ -124,10 +128,16 @@ impl Binder<'_> {
     }
 }
 
-/// The field without metadata, and optional at every depth but a map's keys.
-fn optional(field: &Field) -> Field {
-    let part = |part: &FieldRef| Arc::new(optional(part));
+/// The field as a new table takes it from a query: optional at every depth but a map's keys, and with nanoseconds only
+/// if the table's version has them.
+fn optional(field: &Field, has_nanos: bool) -> Field {
+    let part = |part: &FieldRef| Arc::new(optional(part, has_nanos));
     let data_type = match field.data_type() {
+        nanos @ DataType::Timestamp(TimeUnit::Nanosecond, zone) if has_nanos => {
+            let kind = if zone.is_some() { "timestamptz_ns" } else { "timestamp_ns" };
+            return Field::new(field.name(), nanos.clone(), true)
+                .with_metadata([(ICEBERG_TYPE.into(), kind.into())].into());
+        }
         DataType::Struct(fields) => DataType::Struct(fields.iter().map(part).collect()),
         DataType::List(item)
         | DataType::LargeList(item)
@@ -135,7 +145,7 @@ fn optional(field: &Field) -> Field {
         | DataType::ListView(item)
         | DataType::LargeListView(item) => DataType::List(part(item)),
         DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
-            let pair = pair.iter().enumerate().map(|(at, field)| optional(field).with_nullable(at > 0));
+            let pair = pair.iter().enumerate().map(|(at, field)| optional(field, has_nanos).with_nullable(at > 0));
             DataType::Map(Arc::new(Field::new("entries", DataType::Struct(pair.collect()), false)), false)
         }
         other => other.clone(),

@@ -50,7 +50,8 @@ fn create_table_takes_types_transforms_and_properties() {
          INSERT INTO t VALUES (34, 'abc', '2024-01-02 03:04:05', '2024-01-01 00:00:00.000000001', NULL);
          CREATE TABLE copy AS SELECT id, CAST('f79c3e09677c4bbda4793f349cb785e7' AS UUID) AS u, [id] AS l FROM t",
     );
-    sql.rows("SELECT fine, _row_id FROM t", "2024-01-01T00:00:00.000000001|0");
+    sql.script("CREATE TABLE finer WITH ('format-version' = '3') AS SELECT [fine] AS l FROM t");
+    sql.rows("SELECT l[1], _row_id FROM finer", "2024-01-01T00:00:00.000000001|0");
     assert!(sql.lines("SELECT partition FROM t$files")[1].starts_with("{id_bucket: 3, a b_trunc: ab, at_day: "));
     sql.fails("INSERT INTO copy (u) VALUES ('text')", Invalid, "UUID");
     sql.rows("INSERT INTO copy (l) VALUES ([NULL])", "1");

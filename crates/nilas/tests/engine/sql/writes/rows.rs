@@ -106,6 +106,22 @@ fn insert_takes_columns_by_position_list_and_name() {
 }
 
 #[test]
+fn a_column_that_is_left_out_takes_its_write_default() {
+    let sql = Warehouse::new("CREATE TABLE t (id INT, v STRING NOT NULL) WITH ('format-version' = '3')");
+    let path = sql.files().into_iter().find(|file| file.extension().is_some_and(|it| it == "json")).unwrap();
+    let mut metadata: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    metadata["schemas"][0]["fields"][1]["write-default"] = "new".into();
+    std::fs::write(path, metadata.to_string()).unwrap();
+    sql.script(
+        "INSERT INTO t (id) SELECT 1; INSERT INTO t VALUES (2, DEFAULT), (3, 'x'), (4, 'y');
+         UPDATE t SET v = DEFAULT WHERE id = 3;
+         MERGE INTO t USING (SELECT 5) ON false WHEN NOT MATCHED THEN INSERT (id) VALUES (5)",
+    );
+    sql.fails("UPDATE t SET v = NULL", Invalid, "NULL");
+    sql.rows("FROM t ORDER BY id", "1|new 2|new 3|new 4|y 5|new");
+}
+
+#[test]
 fn insert_overwrite_replaces_the_partitions_that_it_names() {
     for layout in LAYOUTS {
         let sql = Warehouse::of_layout(layout);
