@@ -131,6 +131,16 @@ impl Transaction {
         value.ok_or_else(|| Error::damaged(format!("the default of the column {} is not of its type", field["name"])))
     }
 
+    /// The transforms by which new rows are partitioned on a column.
+    pub fn partitioning_of(&self, column: usize) -> Vec<crate::Transform> {
+        let table = &self.base.document;
+        let fields = table
+            .derived(table.spec())
+            .into_iter()
+            .filter(|field| field.source.as_ref().and_then(|source| source.places.as_ref()?.first()) == Some(&column));
+        fields.map(|field| field.transform).filter(|transform| *transform != crate::Transform::Void).collect()
+    }
+
     /// Whether rows have lasting ids, as they do from version 3 on.
     pub fn has_lineage(&self) -> bool {
         self.base.document.version() >= 3

@@ -180,7 +180,7 @@ fn exists(plan: &Arc<LogicalPlan>, skipped: usize, is_value: bool) -> Result<Exp
 
 /// `value IN (plan)`, unless DataFusion is right as it stands.
 fn membership(value: &Expr, plan: &Arc<LogicalPlan>, is_value: bool, schema: &DFSchema) -> Result<Option<Expr>> {
-    if is_correlated(plan) && is_total(plan, true) {
+    if (is_value || is_correlated(plan)) && is_total(plan, true) {
         let equal = value.clone().eq(scalar(plan.clone().into())?);
         return Ok(Some(if is_total(plan, false) { equal } else { exists(plan, 0, true)?.and(equal) }));
     }

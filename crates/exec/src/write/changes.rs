@@ -9,7 +9,7 @@ use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::Result;
 use nilas_write::{DeleteWriter, Files, Positions, RowOptions, RowWriter, Transaction};
 
-use super::convert::convert;
+use super::convert::{UTC, convert};
 use super::{Feed, external};
 
 /// What becomes of one row of a plan for [`Feed::changes`]. NULL passes a row over.
@@ -93,7 +93,7 @@ fn write(writer: &RowWriter, table: &Schema, batch: &RecordBatch) -> Result<()> 
     }
     let (given, mut columns, _) = batch.clone().into_parts();
     for (values, field) in columns.iter_mut().zip(table.fields()) {
-        *values = convert(values, field.data_type(), "+00:00")
+        *values = convert(values, field.data_type(), UTC)
             .map_err(|why| exec_datafusion_err!("in the column '{}': {why}", field.name()))?;
     }
     let fields = table.fields().iter().chain(given.fields().iter().skip(table.fields().len()));

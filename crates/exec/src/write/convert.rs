@@ -16,6 +16,8 @@ use arrow::error::ArrowError;
 use arrow::temporal_conversions::as_datetime_with_timezone;
 use arrow::util::display::array_value_to_string;
 
+pub(super) const UTC: &str = "+00:00";
+
 /// Any number of so many digits comes back from a double as it was written.
 const DOUBLE_DIGITS: usize = 15;
 

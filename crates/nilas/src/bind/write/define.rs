@@ -102,6 +102,12 @@ impl Binder<'_> {
         match self.schema_named(&names::parts(name)?)? {
             (place, _) if place == own_place() => Err(Error::invalid("the session's own schema cannot be dropped")),
             (place, None) => {
+                let catalogs = &self.catalog.catalogs;
+                // The catalog checks this too, but its refusal does not say that the statement is to blame.
+                if [catalogs.tables(&place), catalogs.children(&place)].iter().flatten().any(|names| !names.is_empty())
+                {
+                    return Err(Error::invalid(format_args!("the schema {place} is not empty")));
+                }
                 Ok(self.job(Work::DropSchema(self.catalog.catalogs.require(&place.catalog)?, place), None))
             }
             _ if if_exists => Ok(Action::Drop(Vec::new(), Vec::new())),

@@ -8,7 +8,7 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Operator, Union, Values, binary_expr, lit};
 use datafusion::sql::sqlparser::ast::{self, Ident, Query, SelectItem, SetExpr};
 use nilas_exec::{Act, assigned};
-use nilas_write::Change;
+use nilas_write::{Change, Transform};
 
 use super::rows::{Identity, act, numbered};
 use super::target::Target;
@@ -38,6 +38,9 @@ impl Binder<'_> {
         let (is_dynamic, mut fixed) = (partition.iter().any(|(_, value)| value.is_none()), Vec::new());
         for (name, value) in partition {
             let column = position(fields, &name, "column")?;
+            if overwrite && is_dynamic {
+                check_partitions(&target.transaction.partitioning_of(column), fields[column].name(), value.is_some())?;
+            }
             if let Some(value) = value {
                 fixed.push((column, lit(self.partition_value(&fields[column], value)?)));
             }
@@ -144,6 +147,17 @@ impl Binder<'_> {
             plans.push(numbered(values, columns.into_iter().map(Expr::Column))?);
         }
         qualify(all_of(plans)?, "values")
+    }
+}
+
+/// Whole partitions are about to be replaced, so each column that says which must really set them apart.
+fn check_partitions(transforms: &[Transform], name: &str, has_value: bool) -> Result<()> {
+    match transforms {
+        [] => Err(Error::invalid(format_args!("the table is not partitioned by '{name}'"))),
+        _ if has_value && !transforms.contains(&Transform::Identity) => Err(Error::invalid(format_args!(
+            "a partition holds many values of '{name}', so it takes no value beside a column that has none"
+        ))),
+        _ => Ok(()),
     }
 }
 

@@ -14,7 +14,7 @@ mod values;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement as Parsed;
 
-use super::{Action, Binder};
+use super::{Action, Binder, names};
 use crate::error::{Error, Result};
 use crate::sql::write::{Dml, Write};
 use crate::write::{Edit, Job, Work};
@@ -24,11 +24,21 @@ impl Binder<'_> {
         self.catalog.check_writable("cannot change a table or schema")?;
         match statement {
             Write::Rows(with, statement) => {
-                let target = self.target(match &*statement {
+                let written = match &*statement {
                     Dml::Insert(insert) => &insert.table,
                     Dml::Delete { table, .. } | Dml::Update { table, .. } => &table.name,
                     Dml::Merge(merge) => &merge.table.name,
-                })?;
+                };
+                // Engines disagree on which of the two such a statement changes.
+                if let [name] = names::parts(written)?.as_slice()
+                    && with
+                        .iter()
+                        .flat_map(|with| &with.cte_tables)
+                        .any(|it| names::matches(name, &it.alias.name.value))
+                {
+                    return Err(Error::invalid(format_args!("{name} names a WITH query, which cannot be changed")));
+                }
+                let target = self.target(written)?;
                 with.into_iter().try_for_each(|with| self.with_clause(with))?;
                 let (edit, plan) = match *statement {
                     Dml::Insert(insert) => self.insert(&target, insert)?,

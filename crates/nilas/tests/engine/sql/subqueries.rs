@@ -91,3 +91,10 @@ fn a_correlated_scalar_subquery_gives_its_one_row_or_fails() {
     sql.rows(&format!("{looked_up} WHERE id IS DISTINCT FROM 2 ORDER BY id"), "1|1 3|NULL NULL|NULL");
     sql.fails(looked_up, nilas::ErrorKind::Invalid, "more than one row");
 }
+
+#[test]
+fn membership_in_an_aggregate_of_all_rows_is_a_value() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT id IN (SELECT min(id) FROM b) FROM a ORDER BY id", "true false false NULL");
+    sql.rows("SELECT id NOT IN (SELECT min(id) FROM b HAVING count(*) = 0) FROM a", "true true true true");
+}

@@ -177,9 +177,14 @@ fn what_cannot_be_done_rightly_is_refused() {
         ("DELETE FROM t RETURNING id", Unsupported, "RETURNING"),
         ("INSERT INTO t VALUES (1, 1, 'x') ON CONFLICT DO NOTHING", Unsupported, "ON CONFLICT"),
         ("WITH gone AS (DELETE FROM t) SELECT 1", Unsupported, "DELETE"),
+        ("WITH T AS (SELECT * FROM t WHERE id = 1) DELETE FROM t", Invalid, "names a WITH query"),
+        ("INSERT OVERWRITE t PARTITION (v) VALUES (1, 1, 'x')", Invalid, "not partitioned by 'v'"),
+        ("INSERT OVERWRITE t PARTITION (v = 1, p) VALUES (1, 'y')", Invalid, "not partitioned by 'v'"),
         ("DELETE FROM u", Invalid, "no table named 'u'"),
     ] {
         sql.fails(statement, kind, words);
     }
+    sql.script("ALTER TABLE t ADD PARTITION FIELD truncate(100, v)");
+    sql.fails("INSERT OVERWRITE t PARTITION (v = 1, p) VALUES (1, 'y')", Invalid, "many values of 'v'");
     sql.rows("FROM t ORDER BY 1", FIRST_ROWS);
 }
