@@ -76,9 +76,6 @@ const GRACE: Duration = Duration::from_millis(300);
 /// The same for a script that writes files, where a store may have to discard an upload before the process ends.
 const COPY_GRACE: Duration = Duration::from_secs(5);
 
-/// The first words of the statements that may write files.
-const WRITING: [&str; 8] = ["COPY", "CREATE", "DELETE", "INSERT", "MERGE", "OPTIMIZE", "REPLACE", "UPDATE"];
-
 /// The file of `--output`, and its options.
 #[derive(Clone)]
 pub(crate) struct OutputFile {
@@ -122,9 +119,8 @@ impl Runner {
 
     /// Runs a statement, into `file` if there is one. Ctrl-C ends the process, after any temporary files are removed.
     pub(crate) fn run(&self, statement: &str, file: Option<&OutputFile>) -> Result<(), Failure> {
-        let starts_with =
-            |word: &&str| statement.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-        let copies = file.is_some() || WRITING.iter().any(starts_with);
+        let is_copy = statement.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("copy"));
+        let copies = file.is_some() || is_copy || nilas::may_commit(statement);
         self.has_copied.update(|before| before || copies);
         let job = Job { file: file.cloned(), ..self.job() };
         if self.may_spill || self.has_copied.get() {
@@ -159,7 +155,7 @@ impl Runner {
 
     /// Runs a statement on a thread of its own, so that no step of it, however long, holds up the bar or Ctrl-C.
     async fn watch(&self, job: Job, statement: &str, cancelled: impl Future<Output = ()>) -> Result<(), Failure> {
-        let (workers, statement) = (self.workers.clone(), statement.to_owned());
+        let (written, workers, statement) = (statement, self.workers.clone(), statement.to_owned());
         let screen = job.screen.clone();
         let ((stop, stopped), (finish, mut finished)) = (oneshot::channel::<()>(), oneshot::channel());
         let work = move || {
@@ -195,7 +191,12 @@ impl Runner {
             return result;
         }
         let _ = timeout(if self.has_copied.get() { COPY_GRACE } else { GRACE }, finished).await;
-        Err(Failure::message("cancelled"))
+        Err(Failure::message(match nilas::may_commit(written) {
+            true => {
+                "cancelled; a commit that was already on its way may have taken effect, so look before running it again"
+            }
+            false => "cancelled",
+        }))
     }
 }
 

@@ -46,4 +46,6 @@ pub use error::{Error, ErrorKind, Result};
 pub use options::Options;
 pub use rows::{Rows, StatementKind};
 pub use session::Session;
+#[doc(hidden)]
+pub use sql::may_commit;
 pub use sql::script::{is_complete, split};

@@ -72,7 +72,7 @@ impl Queries {
         self.running.lock().insert(key, Running { cancel: cancel.clone(), reading });
         let abandoned = cancel.clone().drop_guard();
 
-        let (queries, record) = (Arc::clone(self), Record::new(caller, &statement.sql));
+        let (queries, record, sql) = (Arc::clone(self), Record::new(caller, &statement.sql), statement.sql.clone());
         let work =
             send(Runs::new(caller.clone(), statement), planned, reader, sender.clone(), Arc::clone(&record.rows));
         tokio::spawn(async move {
@@ -82,6 +82,7 @@ impl Queries {
                 () = cancel.cancelled() => Err(cancelled()),
                 () = sender.closed() => Err(cancelled()),
             };
+            let result = result.map_err(|stopped| status::of_stopped(stopped, &sql));
             queries.running.lock().remove(&key);
             record.finish(&result);
             // The reader may have gone.
@@ -130,8 +131,9 @@ impl Queries {
 
     /// Runs a statement to its end for its effect alone, and returns how many rows it changed.
     pub(crate) async fn update(&self, caller: Caller, statement: Statement) -> Result<i64, Status> {
-        let record = Record::new(&caller, &statement.sql);
+        let (record, sql) = (Record::new(&caller, &statement.sql), statement.sql.clone());
         let result = self.queue.run(Runs::new(caller, statement).exhaust()).await;
+        let result = result.map_err(|stopped| status::of_stopped(stopped, &sql));
         record.finish(&result);
         result
     }
@@ -167,7 +169,10 @@ impl Runs {
         let columns = parameters.iter().flat_map(|parameters| parameters.columns());
         let values: Vec<ArrayRef> = columns.map(|column| column.slice(row, 1)).collect();
         tokio::task::coop::consume_budget().await;
-        self.caller.client.session.sql_with(sql, &values).await.map(Some).map_err(status::of_engine)
+        match self.caller.client.session.sql_with(sql, &values).await.map_err(status::of_engine) {
+            Err(failed) if row > 0 && nilas::may_commit(sql) => Err(status::of_run(row, &failed)),
+            other => other.map(Some),
+        }
     }
 
     /// Returns how many rows the remaining runs changed.

@@ -32,6 +32,29 @@ pub(crate) fn of_engine(error: nilas::Error) -> Status {
     status(code, error)
 }
 
+/// The status of a statement that was stopped from outside. If it writes, that does not call its commit back.
+pub(crate) fn of_stopped(stopped: Status, sql: &str) -> Status {
+    let code = match stopped.code() {
+        // Clients try again after this one.
+        Code::Unavailable => Code::Unknown,
+        code @ (Code::Cancelled | Code::DeadlineExceeded) => code,
+        _ => return stopped,
+    };
+    if !nilas::may_commit(sql) {
+        return stopped;
+    }
+    status(code, format_args!("{}; a commit that was already on its way may have taken effect", stopped.message()))
+}
+
+/// The status of a later run of a statement that writes, counted from 0.
+pub(crate) fn of_run(run: usize, failed: &Status) -> Status {
+    let message = failed.message();
+    status(
+        failed.code(),
+        format_args!("in row {} of the parameters (the earlier rows took effect): {message}", run + 1),
+    )
+}
+
 pub(crate) fn invalid(message: impl Display) -> Status {
     status(Code::InvalidArgument, message)
 }

@@ -69,9 +69,7 @@ fn repair(expr: Expr, is_value: bool, schema: &DFSchema) -> Result<Transformed<E
             (sole(total(first_value(value, Vec::new()))?, total(count_all())?), false)
         }
         Expr::ScalarSubquery(subquery) => return check(&subquery.subquery, true).map(|()| Transformed::no(expr)),
-        Expr::SetComparison(SetComparison { subquery, .. }) => {
-            return check(&subquery.subquery, false).map(|()| Transformed::no(expr));
-        }
+        Expr::SetComparison(test) => (Expr::SetComparison(comparison(test)?), false),
         _ => return Ok(Transformed::no(expr)),
     };
     Ok(Transformed::yes(match repaired {
@@ -178,6 +176,35 @@ fn exists(plan: &Arc<LogicalPlan>, skipped: usize, is_value: bool) -> Result<Exp
     Ok(count.gt(lit(i64::try_from(skipped).unwrap_or(i64::MAX))))
 }
 
+/// Whether a join could not tell a column of `value` from one of the same table that the subquery lifts.
+///
+/// It lifts those of the steps that are correlated, and of their inputs.
+fn is_shadowed(value: &Expr, plan: &LogicalPlan) -> bool {
+    let has_namesake = |node: &LogicalPlan| value.column_refs().iter().any(|it| node.schema().has_column(it));
+    is_correlated(plan)
+        && (has_namesake(plan)
+            || plan.inputs().into_iter().any(|input| has_namesake(input) || is_shadowed(value, input)))
+}
+
+/// The subquery, with its column named [`LISTED`].
+fn listing(plan: &Arc<LogicalPlan>) -> Result<LogicalPlanBuilder> {
+    let item = Expr::Column(Column::from(plan.schema().qualified_field(0)));
+    LogicalPlanBuilder::from(plan.clone()).project([item.alias(LISTED)])
+}
+
+/// `ANY` or `ALL`. If the subquery's column had the name of the outer one, DataFusion would compare it with itself.
+fn comparison(test: &SetComparison) -> Result<SetComparison> {
+    let plan = &test.subquery.subquery;
+    check(plan, false)?;
+    if is_shadowed(&test.expr, plan) {
+        return not_impl_err!(
+            "ANY or ALL over a correlated subquery of the same table is not supported without an alias"
+        );
+    }
+    let subquery = Subquery { subquery: Arc::new(listing(plan)?.build()?), ..test.subquery.clone() };
+    Ok(SetComparison { subquery, ..test.clone() })
+}
+
 /// `value IN (plan)`, unless DataFusion is right as it stands.
 fn membership(value: &Expr, plan: &Arc<LogicalPlan>, is_value: bool, schema: &DFSchema) -> Result<Option<Expr>> {
     if (is_value || is_correlated(plan)) && is_total(plan, true) {
@@ -188,13 +215,10 @@ fn membership(value: &Expr, plan: &Arc<LogicalPlan>, is_value: bool, schema: &DF
     if !is_value {
         return Ok(None);
     }
-    // The join could not tell a column of `value` from one of the same table that the subquery lifts.
-    let is_shadowed = |node: &LogicalPlan| Ok(value.column_refs().iter().any(|it| node.schema().has_column(it)));
-    if is_correlated(plan) && plan.exists(is_shadowed)? {
+    if is_shadowed(value, plan) {
         return Ok(None);
     }
-    let item = Expr::Column(Column::from(plan.schema().qualified_field(0)));
-    let rows = LogicalPlanBuilder::from(plan.clone()).project([item.alias(LISTED)])?;
+    let rows = listing(plan)?;
     let listed = Expr::Column(Column::new_unqualified(LISTED));
     let outer = value.clone().transform_up(|part| match part {
         Expr::Column(column) => {

@@ -2,6 +2,7 @@
 //!
 //! Most prove that by casting back. The only rounding that is allowed is of a fraction to the nearest float.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
@@ -13,6 +14,7 @@ use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, Fields, Float32Type, Float64Type, Int64Type, TimeUnit, TimestampSecondType};
 use arrow::error::ArrowError;
+use arrow::row::{RowConverter, SortField};
 use arrow::temporal_conversions::as_datetime_with_timezone;
 use arrow::util::display::array_value_to_string;
 
@@ -85,6 +87,9 @@ pub(super) fn convert(values: &ArrayRef, to: &DataType, zone: &str) -> Result<Ar
             let parts = entries.as_struct().columns().iter().zip(pair);
             let parts = parts.map(|(part, field)| convert(part, field.data_type(), zone)).collect::<Result<_>>()?;
             let entries = StructArray::try_new(pair.clone(), parts, None)?;
+            if maps.key_type() != entries.column(0).data_type() {
+                check_keys(entries.column(0), &offsets)?;
+            }
             Ok(Arc::new(MapArray::try_new(entry.clone(), offsets, entries, maps.nulls().cloned(), *sorted)?))
         }
         (Utf8 | LargeUtf8, _) => via(&Utf8View),
@@ -122,6 +127,19 @@ fn refuse(values: &dyn Array, lost: &BooleanArray, to: &DataType) -> Result<()> 
 fn trimmed(offsets: &OffsetBuffer<i32>, items: &dyn Array) -> (OffsetBuffer<i32>, ArrayRef) {
     let reached = items.slice(offsets[0] as usize, (offsets[offsets.len() - 1] - offsets[0]) as usize);
     (OffsetBuffer::from_lengths(offsets.lengths()), reached)
+}
+
+/// Keys that differed, such as `'1'` and `'01'`, may have become equal.
+fn check_keys(keys: &ArrayRef, offsets: &OffsetBuffer<i32>) -> Result<()> {
+    let converter = RowConverter::new(vec![SortField::new(keys.data_type().clone())])?;
+    let (rows, mut seen) = (converter.convert_columns(std::slice::from_ref(keys))?, HashSet::new());
+    for ends in offsets.windows(2) {
+        seen.clear();
+        if let Some(key) = (ends[0] as usize..ends[1] as usize).find(|key| !seen.insert(rows.row(*key))) {
+            return Err(Unfit(format!("a map would have the key {:.100} twice", array_value_to_string(keys, key)?)));
+        }
+    }
+    Ok(())
 }
 
 /// Pairs fields by name, or by position if the value is written `(1, 'a')`. A field that the value lacks is NULL.

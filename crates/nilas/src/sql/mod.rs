@@ -86,6 +86,12 @@ impl Tokens {
     }
 }
 
+/// Whether a statement may commit to a catalog. For the command line and the server; it is no part of the API.
+#[doc(hidden)]
+pub fn may_commit(statement: &str) -> bool {
+    Tokens::read(statement).is_ok_and(|tokens| tokens.is_write())
+}
+
 pub(crate) fn parse(sql: &str) -> Result<Statement> {
     Tokens::read(sql)?.parse()
 }

@@ -112,7 +112,7 @@ impl Binder<'_> {
                 ("snapshot_ids", _) => {
                     return Err(Error::invalid("snapshot_ids takes a list of ids, such as [12, 34]"));
                 }
-                _ => return Err(Error::invalid(format_args!("{name} takes true or false, not {value}"))),
+                _ => return Err(Error::invalid(format_args!("{name} takes true or false, without quotes"))),
             }
         }
         Ok(expiry)

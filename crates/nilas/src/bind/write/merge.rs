@@ -187,6 +187,7 @@ fn without_subqueries(mut sides: [LogicalPlan; 2], on: Expr) -> Result<([Logical
             Expr::ScalarSubquery(query) if !query.outer_ref_columns.is_empty() => &query.outer_ref_columns,
             Expr::Exists(test) => &test.subquery.outer_ref_columns,
             Expr::InSubquery(test) => &test.subquery.outer_ref_columns,
+            Expr::SetComparison(_) => return not_impl_err!("ANY or ALL in the ON of MERGE is not supported"),
             _ => return Ok(Transformed::no(part)),
         };
         let outer =

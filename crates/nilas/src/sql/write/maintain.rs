@@ -1,7 +1,7 @@
 //! Parses `OPTIMIZE` and `CALL`.
 
 use datafusion::error::Result;
-use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectName};
+use datafusion::sql::sqlparser::ast::{Array, Expr, Ident, ObjectName};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use nilas_write::SortField;
@@ -39,6 +39,10 @@ pub(super) fn call(parser: &mut Parser) -> Result<Call> {
     let argument = |parser: &mut Parser| {
         let name = (parser.peek_nth_token_ref(1).token == Token::RArrow).then(|| parser.name()).transpose()?;
         let _ = name.is_some() && parser.consume_token(&Token::RArrow);
+        // Spark writes a list as a call.
+        if parser.peek_nth_token_ref(1).token == Token::LParen && parser.take("ARRAY") {
+            return Ok((name, Expr::Array(Array { elem: parser.bracketed(expr)?, named: false })));
+        }
         Ok((name, expr(parser)?))
     };
     let name = parser.path()?;

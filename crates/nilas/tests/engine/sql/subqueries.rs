@@ -98,3 +98,21 @@ fn membership_in_an_aggregate_of_all_rows_is_a_value() {
     sql.rows("SELECT id IN (SELECT min(id) FROM b) FROM a ORDER BY id", "true false false NULL");
     sql.rows("SELECT id NOT IN (SELECT min(id) FROM b HAVING count(*) = 0) FROM a", "true true true true");
 }
+
+#[test]
+fn any_and_all_tell_a_table_from_its_own_subquery() {
+    let sql = Sql::new(A_AND_B);
+    for (test, ids) in [
+        ("id = ANY (SELECT id FROM a WHERE id = 1)", "1"),
+        ("id >= ALL (SELECT id FROM a WHERE id > 0)", "3"),
+        ("id <> ALL (SELECT id FROM a ORDER BY id LIMIT 1)", "2 3"),
+        ("id > ANY (SELECT id FROM a)", "2 3"),
+        ("id > ALL (SELECT id FROM a)", ""),
+        ("id IN (SELECT id FROM b WHERE id > ANY (SELECT id FROM b))", "2"),
+        ("id > ANY (SELECT id FROM a z WHERE z.s = a.s)", "3"),
+    ] {
+        sql.rows(&format!("SELECT id FROM a WHERE {test} ORDER BY id"), ids);
+    }
+    sql.rows("SELECT id IN (SELECT id + 1 FROM a z WHERE z.s = a.s) FROM a ORDER BY id", "false false true false");
+    sql.fails("SELECT * FROM a, b WHERE a.id > ANY (SELECT id FROM a WHERE a.id = b.w)", Unsupported, "an alias");
+}

@@ -81,6 +81,7 @@ fn a_value_that_would_lose_a_part_is_refused() {
         ("STRING", "[1]"),
         ("ARRAY<INT>", "[1.5]"),
         ("MAP<INT, INT>", "MAP {1: 2147483648}"),
+        ("MAP<INT, INT>", "MAP {'1': 1, '01': 2}"),
         ("STRUCT<a: INT>", "{'a': 1, 'b': 2}"),
     ] {
         sql.script(&format!("CREATE OR REPLACE TABLE t (amount {of}) AS SELECT NULL"));

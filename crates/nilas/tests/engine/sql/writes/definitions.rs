@@ -149,6 +149,7 @@ fn procedures_roll_back_and_expire() {
         ("expire_snapshots()", "needs a table's name"),
         ("expire_snapshots('t', dryrun => true)", "no argument named 'dryrun'"),
         ("expire_snapshots('t', dry_run => NULL)", "true or false"),
+        ("expire_snapshots('t', snapshot_ids => ARRAY(1, 2.5))", "whole number"),
         ("expire_snapshots('t', older_than => 5)", "not a time"),
         ("expire_snapshots('t', now(), 1, true)", "by position"),
         ("rollback_to_snapshot('t', 1e3)", "whole number"),

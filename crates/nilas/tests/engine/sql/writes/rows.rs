@@ -37,6 +37,13 @@ fn delete_removes_the_rows_that_the_same_where_selects() {
 }
 
 #[test]
+fn any_and_all_over_the_target_itself_reach_only_their_rows() {
+    let sql = Warehouse::of_layout(LAYOUTS[1]);
+    sql.changes("DELETE FROM t WHERE id = ANY (SELECT id FROM t WHERE id = 1)", "1", "2|20|y 3|NULL|y NULL|40|NULL");
+    sql.changes("UPDATE t SET v = 0 WHERE id >= ALL (SELECT id FROM t WHERE id > 0)", "1", "2|20|y 3|0|y NULL|40|NULL");
+}
+
+#[test]
 fn update_reads_the_old_row_and_one_snapshot() {
     for layout in LAYOUTS {
         let sql = Warehouse::of_layout(layout);
