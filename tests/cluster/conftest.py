@@ -49,7 +49,7 @@ def alone(binary, lake):
             "word": column(["ash", "birch", "", "a name too long to lie in a view", "Zoë"]),
             "x": column([0.0, -0.0, float("nan"), 1.5, -2.25]),
             "price": pa.array(column([decimal.Decimal(n) / 4 for n in range(-9, 99)]), pa.decimal128(9, 2)),
-            "at": pa.array([datetime.datetime(2026, 3, 25) + datetime.timedelta(minutes=n) for n in ids]),
+            "at": pa.array([datetime.datetime(2026, 4, 25) + datetime.timedelta(minutes=n) for n in ids]),
             "zoned": pa.array([1_774_400_000_000_000 + n * 60_000_000 for n in ids], pa.timestamp("us", "UTC")),
             "tags": column([[], [1], [2, None, 3]]),
             "point": column([{"a": 1, "b": "one"}, {"a": 2, "b": None}]),

@@ -4,8 +4,11 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from cluster_support import ROOT, check, storage_flags, upload
+from pyiceberg.catalog.sql import SqlCatalog
+from pyiceberg.types import LongType
 
 from spark_compare import check_answer
 from workers import Coordinator
@@ -58,11 +61,13 @@ OTHERS = [
     "SELECT id + 1, -id * 2, CAST(CAST(price AS INT) AS TEXT), point['b'], tags[1], k IN (1, 2) FROM f WHERE id < 99",
     "SELECT TRY_CAST(word AS UUID), CAST(lpad(CAST(id AS TEXT), 32, '0') AS UUID) FROM f WHERE id % 999 = 0",
     "SELECT id, unnest(tags) FROM f WHERE id % 99 = 0",
-    "SELECT k FROM f WHERE id < 9 UNION ALL SELECT k FROM d UNION ALL SELECT 7",
+    "SELECT k, count(*) FROM (SELECT id AS k FROM f WHERE id < 99 UNION ALL SELECT k FROM d) GROUP BY k",
+    "SELECT count(*) FROM f WHERE id < 9 UNION ALL SELECT k FROM d UNION ALL SELECT 7",
     "SELECT k FROM f EXCEPT SELECT k FROM d",
     "SELECT count(*) FROM (SELECT id FROM f WHERE random() < 2 LIMIT 777)",
     "SELECT count(*) FROM (SELECT id FROM f WHERE k > 0 LIMIT 9999 OFFSET 10000)",
     "SELECT count(*) FROM f WHERE price > (SELECT avg(price) FROM f WHERE k < (SELECT min(k) FROM d))",
+    "SELECT k, (SELECT word FROM f WHERE f.id = d.k) FROM d",
     "SELECT id - (SELECT max(k) FROM d) FROM f WHERE id < 9",
     "SELECT id, lag(k) IGNORE NULLS OVER w, sum(id) FILTER (WHERE k > 9) OVER w FROM f"
     " WINDOW w AS (PARTITION BY word ORDER BY id)",
@@ -121,10 +126,10 @@ def test_workers_run_our_operators_with_the_sessions_switches(alone, workers):
 
 @pytest.mark.parametrize("zone", ["+00:00", "Europe/Oslo"])
 def test_the_time_zone_travels(alone, workers, zone):
-    keys = "date_trunc('day', CAST(at AS TIMESTAMPTZ)), to_timestamp(CAST(CAST(at AS DATE) AS TEXT)), now() > zoned"
+    keys = "date_trunc('day', CAST(at AS TIMESTAMPTZ)), to_unixtime(CAST(CAST(at AS DATE) AS TEXT)), now() > zoned"
     sql = f"SELECT {keys}, date_part('hour', zoned), count(*) FROM f GROUP BY 1, 2, 3, 4"
     report = check(alone.using(settings=f"SET TIME ZONE '{zone}';"), workers, sql)
-    assert "phase=Partial" in report.text
+    assert "to_unixtime" not in report.text.partition("| stage ")[0]
 
 
 @pytest.mark.parametrize(
@@ -136,6 +141,8 @@ def test_the_time_zone_travels(alone, workers, zone):
         "SELECT count(*) FROM f WHERE 1 / (id - 7000) > 0",
         "SELECT max(CAST(word AS INT)) FROM f WHERE word = 'ash'",
         "SELECT count(*) FROM f WHERE k = (SELECT k FROM d)",
+        "SELECT max(CAST('Worker::execute_task timed-out while waiting for the plan' || word AS INT)) FROM f"
+        " WHERE word = 'ash'",
     ],
 )
 def test_errors_are_one_machines(alone, workers, sql):
@@ -150,7 +157,7 @@ def test_errors_are_one_machines(alone, workers, sql):
         "SELECT count(*) FROM f JOIN range(99) ON value = id",
         "WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r JOIN f ON id = n WHERE n < 4) FROM r",
         "COPY d TO '{folder}/d.csv'; SELECT count(*) FROM f JOIN '{folder}/d.csv' USING (k)",
-        "COPY (SELECT k, count(*) FROM f GROUP BY k) TO '{lake}/out.vortex'; FROM '{lake}/out.vortex' WHERE k > 9",
+        "COPY (SELECT k, count(*) FROM f GROUP BY k) TO '{lake}/out.vortex'; SELECT * FROM '{lake}/out.vortex'",
         "SELECT _change_type, count(*) FROM table_changes('orders', NULL, 'main') GROUP BY 1",
         "SELECT * FROM d LIMIT 2",
         "SELECT count(*) FROM f WHERE " + " OR ".join(f"id * {n} = 600" for n in range(1, 90)),
@@ -175,9 +182,46 @@ def test_sparks_tables_on_s3(binary, workers, seaweed, table):
     alone = Coordinator(binary).using("-t", f"t={url}", *storage_flags(seaweed))
     for answer in json.loads((table / "answers.json").read_text(encoding="utf-8")):
         check_answer(alone.on(workers).run(answer["sql"])[0], answer["rows"])
-    check(alone, workers, f"SELECT *, _file, _pos, _deleted{', _row_id' * table.name.endswith('3')} FROM t")
+    lineage = ", _row_id, _last_updated_sequence_number" if table.name.endswith("3") else ""
+    check(alone, workers, f"SELECT *, _file, _pos, _deleted{lineage} FROM t")
     for (snapshot,) in alone.rows('SELECT snapshot_id FROM "t$snapshots"'):
         check(alone, workers, f"SELECT * FROM t VERSION AS OF {snapshot}")
+
+
+def test_a_catalogs_table(binary, workers, lake):
+    properties = {"uri": f"sqlite:///{lake}/catalog.db", "warehouse": f"file://{lake}/warehouse"}
+    catalog = SqlCatalog("lake", **properties)
+    catalog.create_namespace("n")
+    table = catalog.create_table("n.t", pa.schema({"zone": pa.string(), "old": pa.int64()}))
+    table.update_spec().add_identity("zone").commit()
+    table.append(pa.table({"zone": list("abc") * 50, "old": range(150)}))
+    table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, "first").commit()
+    table.update_schema().rename_column("old", "new").add_column("more", LongType()).commit()
+    table.append(pa.table({"zone": list("abc"), "new": [7, 8, 9], "more": [1, 2, 3]}))
+    alone = Coordinator(binary).using(*(f"--catalog=lake.{key}={value}" for key, value in properties.items()))
+    assert (
+        check(alone, workers, "SELECT zone, sum(new), sum(more) FROM lake.n.t GROUP BY 1").total("bytes_shuffled") == 0
+    )
+    check(alone, workers, "SELECT * FROM lake.n.t VERSION AS OF 'first' a JOIN lake.n.t b ON old = new")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_statements_that_write_read_through_workers(alone, workers, start, lake, tmp_path, version):
+    script = f"""
+        CREATE TABLE t WITH ('format-version' = '{version}') AS SELECT id, k, word FROM f WHERE part = 0;
+        INSERT INTO t SELECT id, k, word FROM f WHERE part = 1 ORDER BY id;
+        DELETE FROM t WHERE k IN (SELECT k FROM d WHERE name = 'n1');
+        UPDATE t SET word = 'changed' WHERE id % 7 = 0;
+        MERGE INTO t USING d ON t.id = d.k
+            WHEN MATCHED THEN UPDATE SET word = name WHEN NOT MATCHED THEN INSERT VALUES (d.k, 0, name);
+        SELECT * FROM t ORDER BY id;"""
+    one, many = (alone.using("--warehouse", lake / f"written-{side}-{version}") for side in ("alone", "by-workers"))
+    assert many.on(workers).rows(script) == one.rows(script)
+    check(many, workers, "SELECT *, _deleted FROM t")
+    # Workers that may not read the tables show that each kind of statement uses them.
+    blind = many.on([start("--allow", tmp_path)])
+    for statement in script.split(";")[1:-2]:
+        assert "--allow" in blind.error(statement), statement
 
 
 def test_every_type_crosses_the_network(binary, workers):

@@ -1,7 +1,8 @@
 """Workers that die or stall give the right answer or a clear error, and a cancelled query frees them."""
 
 import signal
-import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -97,6 +98,21 @@ def test_a_file_is_not_left_half_written(stuck, proxy, tmp_path):
         assert not list(tmp_path.iterdir())
 
 
+def test_an_insert_commits_all_rows_or_none(stuck, proxy, tmp_path):
+    cluster, victim = stuck
+    cluster = cluster.using("--warehouse", tmp_path)
+    cluster.run("CREATE TABLE t (id BIGINT)")
+    query = cluster.start("INSERT INTO t SELECT id FROM f")
+    wait_until(lambda: proxy.requests)
+    end(victim)
+    _, errors = finish(query)
+    assert query.returncode == 0 or "the result is incomplete" in errors
+    written = (
+        Coordinator(cluster.binary).using("--warehouse", tmp_path).rows("SELECT count(DISTINCT id), count(*) FROM t")
+    )
+    assert written == [("12000", "12000") if query.returncode == 0 else ("0", "0")]
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP], ids=lambda it: it.name)
 def test_workers_that_are_already_gone(alone, start, lake, ending):
     workers, sql = [start("--allow", lake) for _ in range(2)], "SELECT sum(id) FROM f"
@@ -136,31 +152,38 @@ def ticks(worker):
 
 def is_idle(worker):
     before = ticks(worker)
-    threading.Event().wait(0.5)
+    time.sleep(0.5)
     return ticks(worker) == before
 
 
-@pytest.mark.parametrize("how", ["cancel", "kill"])
-def test_cancelling_frees_every_worker(binary, alone, start, lake, how):
-    workers = [start("--allow", lake, "--memory-limit", "64M") for _ in range(2)]
+def wait_until_busy(workers):
+    before = [ticks(worker) for worker in workers]
+    wait_until(lambda: all(ticks(worker) > start + 50 for worker, start in zip(workers, before, strict=True)))
+
+
+def test_cancelling_frees_every_worker(binary, alone, start, lake):
+    workers = [start("--allow", lake) for _ in range(2)]
     with Server(binary, *alone.on(workers).flags) as server, connect(server.port) as db, db.cursor() as cursor:
         cursor.execute(FORCED)
         cursor.fetchall()
-        errors, before = [], [ticks(worker) for worker in workers]
-
-        def run():
-            try:
-                cursor.execute(ENDLESS)
-                cursor.fetchall()
-            except Exception as error:
-                errors.append(error)
-
-        (query := threading.Thread(target=run)).start()
-        wait_until(lambda: all(ticks(worker) > start + 50 for worker, start in zip(workers, before, strict=True)))
-        server.process.kill() if how == "kill" else cursor.adbc_cancel()
-        query.join(PATIENCE_S)
-        assert errors
+        with ThreadPoolExecutor() as pool:
+            query = pool.submit(lambda: (cursor.execute(ENDLESS), cursor.fetchall()))
+            wait_until_busy(workers)
+            cursor.adbc_cancel()
+            assert query.exception(PATIENCE_S)
+        # The coordinator and its connections are still there.
         wait_until(lambda: all(map(is_idle, workers)))
+    assert alone.on(workers).rows("SELECT count(id) FROM f") == [("12000",)]
+
+
+def test_the_death_of_the_coordinator_frees_every_worker(alone, start, lake):
+    workers = [start("--allow", lake) for _ in range(2)]
+    with alone.on(workers).start(ENDLESS) as query:
+        try:
+            wait_until_busy(workers)
+        finally:
+            query.kill()
+    wait_until(lambda: all(map(is_idle, workers)))
     assert alone.on(workers).rows("SELECT count(id) FROM f") == [("12000",)]
 
 

@@ -3,6 +3,7 @@
 import shutil
 import socket
 import subprocess
+import threading
 from pathlib import Path
 
 import grpc
@@ -154,6 +155,48 @@ def test_every_call_needs_the_token_and_the_same_version(start, lake, method):
     )
 
 
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def message(*fields):
+    """Protobuf, from each field's number and its integer or bytes."""
+    return b"".join(
+        varint(tag << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(tag << 3 | 2) + varint(len(value)) + value
+        for tag, value in fields
+    )
+
+
+def test_datafusions_own_scans_reach_no_file(binary, start, lake, tmp_path):
+    """No coordinator sends one, but a worker can decode them."""
+    (file := tmp_path / "outside.json").write_text('{"n": 1}\n')
+    files = message((1, message((1, bytes(file)), (2, file.stat().st_size))))
+    schema = message((1, message((1, b"n"), (2, message((10, b""))), (3, 1))))
+    json_scan = message((31, message((1, message((1, files), (2, schema), (6, b""), (8, b"file:///"), (11, b""))))))
+    worker, key, over = start("--allow", lake), message((1, bytes(16))), threading.Event()
+    version = subprocess.run([binary, "--version"], capture_output=True, text=True, check=True).stdout.split()[1]
+    options = {"metadata": [("nilas-version", version)], "timeout": PATIENCE_S}
+
+    def plan():
+        yield message((1, message((1, key), (2, 1), (3, json_scan), (5, f"http://{worker.address}".encode()))))
+        over.wait(PATIENCE_S)
+
+    with grpc.insecure_channel(worker.address) as channel:
+        answers = channel.stream_stream("/worker.WorkerService/CoordinatorChannel")(plan(), **options)
+        try:
+            next(answers)
+            rows = channel.unary_stream("/worker.WorkerService/ExecuteTask")(
+                message((1, key), (3, 1), (6, b"")), **options
+            )
+            with pytest.raises(grpc.RpcError) as refusal:
+                list(rows)
+        finally:
+            over.set()
+    assert "No suitable object store" in str(refusal.value.trailing_metadata())
+
+
 def test_a_server_is_not_a_worker(binary, alone):
     with Server(binary) as server:
         cluster = alone.using(f"--workers=127.0.0.1:{server.port}", settings=FORCED)
@@ -170,6 +213,7 @@ def test_tls(alone, start, lake, tmp_path):
     assert cluster.using("--worker-ca", trusted).rows(SUM) == alone.rows(SUM)
     assert cluster.using("--worker-ca", trusted).report(SUM).total("bytes_shuffled") > 0
     assert "certificate" in cluster.using("--worker-ca", other).error(SUM)
+    assert "name the worker https://" in alone.on(workers).using("--worker-ca", trusted).error(SUM)
     assert "no worker can be reached" in alone.on(workers).error(SUM)
 
 

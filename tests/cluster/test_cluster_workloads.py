@@ -29,10 +29,10 @@ def test_tpch(tpch, workers, number):
     assert any(any(row) for row in expected)
     assert cluster.rows(sql) == expected
     assert cluster.using(settings="SET nilas.broadcast_bytes = 0;").rows(sql) == expected
-    # No table is left to the coordinator.
+    # No table is left to the coordinator, but the one that query 15 joins with the result of a window.
     plan = cluster.run(f"EXPLAIN {sql}")[0].partition("physical_plan")[2]
     assert "Stage 1" in plan
-    assert all("share=" in line for line in plan.splitlines() if "ScanExec" in line), plan
+    assert sum("share=" not in line for line in plan.splitlines() if "ScanExec" in line) == (number == 15), plan
 
 
 @pytest.mark.parametrize("suite", [workloads.deletes, workloads.upserts])

@@ -260,7 +260,10 @@ impl Job {
             tokio::task::coop::consume_budget().await;
         }
         printer.finish(&mut text);
-        self.write(&mut text)
+        self.write(&mut text)?;
+        // A worker may have gone missing meanwhile.
+        self.screen.report(|| give_notices(&self.session));
+        Ok(())
     }
 
     fn write(&self, text: &mut String) -> Result<(), Failure> {

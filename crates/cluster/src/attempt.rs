@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use datafusion::common::internal_datafusion_err;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
@@ -17,8 +17,9 @@ use datafusion_distributed::{DistributedExec, DistributedExt, RouteTasksEvent, R
 use futures::TryStreamExt;
 use nilas_exec::shipping::{Codec, Thresholds};
 use nilas_store::{Task, spawn, spawn_blocking};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::channel::Resolver;
+use crate::client::{Overseer, Resolver};
 use crate::cluster::Roll;
 use crate::cut::cut;
 use crate::exec::Query;
@@ -40,7 +41,8 @@ struct Attempt {
     rows: SendableRecordBatchStream,
     watch: Task<String>,
     head: Arc<TaskExec>,
-    reports: Arc<Reports>,
+    overseer: Arc<Overseer>,
+    faults: UnboundedReceiver<DataFusionError>,
 }
 
 impl Attempts {
@@ -57,6 +59,7 @@ impl Attempts {
             let outcome = tokio::select! {
                 biased;
                 batch = attempt.rows.try_next() => batch.map_err(Failure::from),
+                Some(fault) = attempt.faults.recv() => Err(fault.into()),
                 why = &mut attempt.watch => Err(Failure::Lost(why)),
             };
             match outcome {
@@ -65,7 +68,8 @@ impl Attempts {
                     return Ok(Some(batch));
                 }
                 Ok(None) => {
-                    *self.query.report.lock() = Some(attempt.reports.show(attempt.head.executed(), &self.losses));
+                    *self.query.report.lock() =
+                        Some(attempt.overseer.reports.show(attempt.head.executed(), &self.losses));
                     return Ok(None);
                 }
                 Err(Failure::Query(error)) => return Err(error),
@@ -96,7 +100,8 @@ impl Attempt {
             cut(&plan, count, threads, &query.portable, thresholds)?
                 .ok_or_else(|| internal_datafusion_err!("a plan for workers has no stages"))
         });
-        let (head, reports) = (Arc::new(TaskExec::new(stages.await?)), Arc::<Reports>::default());
+        let (head, (sender, faults)) = (Arc::new(TaskExec::new(stages.await?)), unbounded_channel());
+        let overseer = Arc::new(Overseer { reports: Reports::default(), faults: sender, reminders: timeout });
         let watch = spawn(cluster.clone().watch(workers.clone(), timeout));
 
         // A worker gets the same share of a table each time, so its cache serves it. Single tasks go round.
@@ -109,7 +114,7 @@ impl Attempt {
         let config = task
             .session_config()
             .clone()
-            .with_distributed_channel_resolver(Resolver(cluster.channels.clone(), reports.clone()))
+            .with_distributed_channel_resolver(Resolver(cluster.channels.clone(), Some(overseer.clone())))
             .with_distributed_worker_connection_buffer_budget_bytes(settings::buffer_bytes(&**task.memory_pool()))?
             .with_distributed_route_tasks_handler(route)
             .with_distributed_user_codec(TaskCodec(None))
@@ -118,6 +123,6 @@ impl Attempt {
         let task =
             SessionStateBuilder::new().with_config(config).with_runtime_env(task.runtime_env()).build().task_ctx();
         let rows = DistributedExec::new(head.clone()).execute(0, task)?;
-        Ok(Self { rows, watch, head, reports })
+        Ok(Self { rows, watch, head, overseer, faults })
     }
 }

@@ -1,25 +1,15 @@
-//! Connections to workers. Each call carries the version and the token, and a broken one is marked as lost.
+//! Connections to workers. Each call carries the version and the token.
 //!
 //! They live on the I/O runtime, so that busy queries cannot keep them from answering pings.
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
-use async_trait::async_trait;
-use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::TaskContext;
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::error::Result;
+use datafusion_distributed::WorkerChannel;
 use datafusion_distributed::grpc::{BoxCloneSyncChannel, create_worker_client};
-use datafusion_distributed::{
-    ChannelResolver, CoordinatorToWorkerMsg, ExecuteTaskRequest, GetWorkerInfoRequest, GetWorkerInfoResponse,
-    SetPlanRequest, WorkerChannel, WorkerToCoordinatorMsg,
-};
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Request};
 use parking_lot::Mutex;
@@ -30,8 +20,7 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use url::{Position, Url};
 
 use crate::VERSION;
-use crate::failure::{cause, lost};
-use crate::report::Reports;
+use crate::failure::lost;
 
 pub(crate) const VERSION_HEADER: &str = "nilas-version";
 
@@ -140,68 +129,5 @@ impl Service<Request<Body>> for Signed {
     fn call(&mut self, mut request: Request<Body>) -> Self::Future {
         request.headers_mut().extend(self.headers.clone());
         self.channel.call(request)
-    }
-}
-
-/// Gives one query its clients, and keeps what its tasks report.
-pub(crate) struct Resolver(pub(crate) Arc<Channels>, pub(crate) Arc<Reports>);
-
-#[async_trait]
-impl ChannelResolver for Resolver {
-    async fn get_worker_client_for_url(&self, url: &Url) -> Result<Box<dyn WorkerChannel>> {
-        Ok(Box::new(Client { inner: self.0.client(url).await?, worker: name(url).into(), reports: self.1.clone() }))
-    }
-}
-
-struct Client {
-    inner: Box<dyn WorkerChannel>,
-    worker: Arc<str>,
-    reports: Arc<Reports>,
-}
-
-impl Client {
-    /// A worker's own errors arrive as DataFusion's, so a status is the transport's.
-    fn marker(&self) -> impl Fn(DataFusionError) -> DataFusionError + use<> {
-        let worker = self.worker.clone();
-        move |error| match cause::<Status>(&error) {
-            Some(status) => lost(&worker, innermost(status)),
-            None => error,
-        }
-    }
-}
-
-#[async_trait]
-impl WorkerChannel for Client {
-    async fn coordinator_channel(
-        &mut self,
-        headers: HeaderMap,
-        request: SetPlanRequest,
-        messages: BoxStream<'static, CoordinatorToWorkerMsg>,
-        metrics: ExecutionPlanMetricsSet,
-        task: &Arc<TaskContext>,
-    ) -> Result<BoxStream<'static, Result<WorkerToCoordinatorMsg>>> {
-        let (key, worker, reports) = (request.task_key, self.worker.clone(), self.reports.clone());
-        let answers = self.inner.coordinator_channel(headers, request, messages, metrics, task).await;
-        let keep = move |answer: &WorkerToCoordinatorMsg| {
-            if let WorkerToCoordinatorMsg::TaskMetrics(metrics) = answer {
-                reports.add(key, &worker, metrics);
-            }
-        };
-        Ok(answers.map_err(self.marker())?.map_err(self.marker()).inspect_ok(keep).boxed())
-    }
-
-    async fn execute_task(
-        &mut self,
-        headers: HeaderMap,
-        request: ExecuteTaskRequest,
-        metrics: ExecutionPlanMetricsSet,
-        task: &Arc<TaskContext>,
-    ) -> Result<Vec<BoxStream<'static, Result<RecordBatch>>>> {
-        let streams = self.inner.execute_task(headers, request, metrics, task).await.map_err(self.marker())?;
-        Ok(streams.into_iter().map(|stream| stream.map_err(self.marker()).boxed()).collect())
-    }
-
-    async fn get_worker_info(&mut self, request: GetWorkerInfoRequest) -> Result<GetWorkerInfoResponse> {
-        self.inner.get_worker_info(request).await
     }
 }

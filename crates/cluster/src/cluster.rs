@@ -50,6 +50,9 @@ impl Cluster {
         if let Some(twice) = workers.iter().find(|worker| !seen.insert(name(worker))) {
             return Err(format!("the worker {} is named twice", name(twice)));
         }
+        if let Some(plain) = workers.iter().find(|worker| access.authorities.is_some() && worker.scheme() != "https") {
+            return Err(format!("a certificate authority is given, so name the worker https://{}", name(plain)));
+        }
         let channels = Arc::new(Channels::new(access)?);
         Ok(Self { workers, channels, functions, down: Mutex::default(), notices: Mutex::default() })
     }

@@ -9,7 +9,9 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
+};
 use datafusion_distributed::{DistributedExec, display_plan_ascii};
 use futures::stream::try_unfold;
 use nilas_exec::shipping::{Expression, Plan, Portable};
@@ -17,6 +19,7 @@ use parking_lot::Mutex;
 
 use crate::Cluster;
 use crate::attempt::Attempts;
+use crate::task::TaskExec;
 
 /// What every attempt at a plan starts from.
 pub(crate) struct Query {
@@ -38,13 +41,13 @@ pub(crate) struct ClusterExec {
 impl ClusterExec {
     pub(crate) fn new(cluster: Arc<Cluster>, plan: Plan, portable: Arc<Portable>, stages: &Plan) -> Self {
         let properties = Arc::new(PlanProperties::new(
-            EquivalenceProperties::new(plan.schema()),
+            EquivalenceProperties::new_with_orderings(plan.schema(), plan.output_ordering().cloned()),
             Partitioning::UnknownPartitioning(1),
             EmissionType::Both,
             Boundedness::Bounded,
         ));
         let query = Arc::new(Query { cluster, plan, portable, report: Mutex::default() });
-        Self { query, stages: DistributedExec::new(stages.clone()), properties }
+        Self { query, stages: DistributedExec::new(Arc::new(TaskExec::new(stages.clone()))), properties }
     }
 }
 

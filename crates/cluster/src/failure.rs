@@ -15,7 +15,7 @@ const END: char = '\u{2}';
 const KINDS: [Kind; 6] = [Kind::Invalid, Kind::Unsupported, Kind::Damaged, Kind::Io, Kind::Memory, Kind::Internal];
 
 /// How datafusion-distributed words it that a worker was asked for rows of a plan that it does not have.
-const NO_PLAN: &str = "timed-out while waiting for the plan";
+const NO_PLAN: &str = "Worker::execute_task timed-out while waiting for the plan";
 
 /// Why an attempt failed.
 pub(crate) enum Failure {
@@ -70,7 +70,9 @@ impl From<DataFusionError> for Failure {
                 Self::Query(DataFusionError::External(Box::new(ScanError::new(kind, message))))
             }
             Some((None, message)) => Self::Lost(message.to_owned()),
-            None if text.contains(NO_PLAN) => Self::Lost("a worker did not get its part of the plan".to_owned()),
+            None if matches!(error.find_root(), DataFusionError::Execution(why) if why.starts_with(NO_PLAN)) => {
+                Self::Lost("a worker did not get its part of the plan".to_owned())
+            }
             None => Self::Query(error),
         }
     }

@@ -2,10 +2,12 @@
 //!
 //! A [`Cluster`] is the last `rule` of planning. It wraps the plan for one machine in an `exec` node, which makes
 //! `attempt`s at it: each asks which workers are there, has `cut` divide the plan into `stages` for them, and watches
-//! them while it runs. A [`Worker`] runs each `task` with our own operators. Both call workers through a `channel`.
+//! them while it runs. A [`Worker`] runs each `task` with our own operators. Both call workers through a
+//! `client` on a `channel`.
 
 mod attempt;
 mod channel;
+mod client;
 mod cluster;
 mod cut;
 mod estimate;

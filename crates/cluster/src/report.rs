@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricsSet};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion_distributed::{NetworkBroadcastExec, NetworkCoalesceExec, NetworkShuffleExec, TaskKey, TaskMetrics};
 use nilas_exec::shipping::{Plan, scanned};
 use parking_lot::Mutex;
@@ -41,7 +41,7 @@ pub(crate) fn of(plan: &Plan) -> MetricsSet {
 }
 
 fn text(plan: &Plan) -> String {
-    let shown = DisplayableExecutionPlan::with_metrics(&**plan).set_metric_types(vec![MetricType::Summary]);
+    let shown = DisplayableExecutionPlan::with_metrics(&**plan);
     // A node writes its further lines as if it were the root.
     let (mut text, mut margin) = (String::new(), 0);
     for line in shown.indent(false).to_string().lines() {

@@ -37,9 +37,15 @@ pub(crate) fn headers(options: &ConfigOptions) -> Result<HeaderMap> {
     Ok(HeaderMap::from_iter([(HEADER, value)]))
 }
 
-pub(crate) fn apply(headers: &HeaderMap, options: &mut ConfigOptions) -> Result<()> {
+/// The coordinator's settings, and the worker's `own` of those that stay behind.
+pub(crate) fn received(headers: &HeaderMap, own: &ConfigOptions) -> Result<ConfigOptions> {
+    let mut options = ConfigOptions::new().with_extensions(own.extensions.clone());
+    for entry in own.entries().into_iter().filter(|entry| !travels(&entry.key)) {
+        entry.value.iter().try_for_each(|value| options.set(&entry.key, value))?;
+    }
     let pairs = headers.get(HEADER).into_iter().flat_map(|header| parse(header.as_bytes()));
-    pairs.filter(|(name, _)| travels(name)).try_for_each(|(name, value)| options.set(&name, &value))
+    pairs.filter(|(name, _)| travels(name)).try_for_each(|(name, value)| options.set(&name, &value))?;
+    Ok(options)
 }
 
 /// The bytes that may wait in each of a task's connections. They count against the memory limit, and cannot spill.

@@ -125,7 +125,13 @@ impl ExecutionPlan for TaskExec {
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         *self.executed.lock() = Some(self.input.clone());
-        self.input.execute(partition, task)
+        // After an error the stream waits to be dropped. If it ended, datafusion-distributed would go on to join its
+        // calls, and panic should the runtime shut down meanwhile.
+        let batches = self.input.execute(partition, task)?.flat_map(|batch| {
+            let rest = stream::pending().take(batch.is_err().into());
+            stream::iter([batch]).chain(rest)
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 }
 

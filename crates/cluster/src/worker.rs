@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use datafusion::common::runtime::JoinSet;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
+use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion_distributed::{DistributedConfig, DistributedExt, WorkerQueryContext, WorkerSessionBuilder};
 use http::{HeaderMap, Request, Response};
 use http_body_util::BodyExt;
@@ -24,7 +25,8 @@ use tonic::body::Body;
 use tonic::codegen::{BoxFuture, Service};
 use tonic::server::NamedService;
 
-use crate::channel::{Access, Channels, NAME_HEADER, Resolver, VERSION_HEADER};
+use crate::channel::{Access, Channels, NAME_HEADER, VERSION_HEADER};
+use crate::client::Resolver;
 use crate::task::{Call, TaskCodec};
 use crate::{VERSION, settings};
 
@@ -75,6 +77,9 @@ impl Worker {
             }));
         });
         host.storage = host.storage.within(fence);
+        // A plan may hold DataFusion's own scans and sinks, which would reach any local file through this store.
+        let unfenced = host.state.runtime_env().deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref());
+        unfenced.map_err(|error| error.to_string())?;
         let version = format!("{VERSION} {}", host.state.config().target_partitions());
         let sessions = Sessions { host, peers: Arc::new(Channels::new(access)?) };
         let server = datafusion_distributed::Worker::from_session_builder(sessions).with_version(version);
@@ -153,16 +158,15 @@ impl WorkerSessionBuilder for Sessions {
         let (Host { state, engine, storage, functions }, mut config) =
             (&self.host, builder.config().take().unwrap_or_default());
         let distributed = DistributedConfig::from_session_config(&config)?.clone();
-        *config.options_mut() = state.config_options().as_ref().clone();
+        *config.options_mut() = settings::received(&headers, state.config_options())?;
         config.options_mut().extensions.insert(distributed);
-        settings::apply(&headers, config.options_mut())?;
         state.config().get_extension::<LimitedMemory>().into_iter().for_each(|mark| config.set_extension(mark));
         let call = Call { worker: header(&headers, NAME_HEADER).into(), ended: ENDED.get() };
         let config = config
             .with_distributed_worker_connection_buffer_budget_bytes(settings::buffer_bytes(
                 &*state.runtime_env().memory_pool,
             ))?
-            .with_distributed_channel_resolver(Resolver(self.peers.clone(), Arc::default()))
+            .with_distributed_channel_resolver(Resolver(self.peers.clone(), None))
             .with_distributed_user_codec(TaskCodec(Some(call)))
             .with_distributed_user_codec(Codec::for_worker(engine, storage));
         Ok(functions.session(config).with_runtime_env(state.runtime_env().clone()).build())

@@ -95,14 +95,13 @@ impl Cutter<'_> {
         let (build_keys, probe_keys): (Vec<_>, Vec<_>) =
             keys.filter(hash_alike).map(|(left, right)| (left.clone(), right.clone())).unzip();
         let is_small = || estimate::bytes(planned_build) <= self.thresholds.broadcast_bytes;
-        let inputs =
-            if probe.place == Place::Everywhere && may_copy_build_side(node) && (build_keys.is_empty() || is_small()) {
-                vec![self.stages.broadcast(build.plan.clone(), self.tasks(&build), self.workers)?, probe.plan]
-            } else if !build_keys.is_empty() {
-                vec![self.shuffle(build, build_keys, node)?, self.shuffle(probe, probe_keys, node)?]
-            } else {
-                return self.in_one_place(node, vec![build, probe]);
-            };
+        let inputs = if probe.place == Place::Everywhere && may_copy_build_side(node) && is_small() {
+            vec![self.stages.broadcast(build.plan.clone(), self.tasks(&build), self.workers)?, probe.plan]
+        } else if !build_keys.is_empty() {
+            vec![self.shuffle(build, build_keys, node)?, self.shuffle(probe, probe_keys, node)?]
+        } else {
+            return self.in_one_place(node, vec![build, probe]);
+        };
         Ok(everywhere(rebuilt(node, inputs)?))
     }
 

@@ -24,6 +24,9 @@ use crate::shipping::{Expression, Unit, deal};
 /// The busiest machine may have this many times its fair share. Beyond that, a shuffle is the lesser cost.
 const MAX_LOAD: f64 = 1.5;
 
+/// Ranges read some units twice, so they must be this many times more even than whole clusters.
+const MIN_GAIN: f64 = 1.1;
+
 /// A unit of which a machine wants only some rows costs it at least this share of the whole.
 const MIN_EDGE_COST: f64 = 0.25;
 
@@ -67,26 +70,30 @@ impl GroupKeys {
         let known: Vec<_> = units.iter().map(|unit| (&unit.summaries[..], &unit.buckets[..])).collect();
         let sources = add_spans(&mut extents, &known, &self.traced);
         let sizes = || units.iter().map(|unit| unit.bytes as f64);
-        let most = MAX_LOAD * sizes().fold(sizes().sum::<f64>() / machines as f64, f64::max);
+        let fair = sizes().fold(sizes().sum::<f64>() / machines as f64, f64::max);
 
         let mut used = Vec::new();
         let cutter = Cutter { extents: &extents, keys: self.traced.len(), threads: machines, declared: None };
         let dealt = deal(cutter.clusters(&mut used), units, machines);
-        if dealt.iter().all(|share| share.iter().map(|&unit| units[unit].bytes as f64).sum::<f64>() <= most) {
-            let mut names: Vec<_> = used.iter().map(|&span| self.names[sources[span]].as_str()).collect();
-            names.sort_unstable();
-            names.dedup();
-            let reason = match names[..] {
-                [] => "one worker reads every row".to_owned(),
-                _ => format!("files or row groups lie apart in {}", names.join(" and ")),
-            };
-            return Some(Apart { shares: dealt.into_iter().map(|share| (share, Vec::new())).collect(), reason });
-        }
-        (0..self.traced.len()).find_map(|key| {
+        let loads = dealt.iter().map(|share| share.iter().map(|&unit| units[unit].bytes as f64).sum::<f64>());
+        let load = loads.fold(0.0, f64::max);
+        let most = f64::min(MAX_LOAD * fair, load / MIN_GAIN);
+        let ranged = (0..self.traced.len()).filter(|_| most >= fair).find_map(|key| {
             let spans: Vec<_> = extents.iter().map(|extent| (&extent.spans[key], extent.rows as f64)).collect();
             let shares = by_ranges(&spans, machines, most, &self.expression(key, columns)?, columns)?;
             Some(Apart { shares, reason: format!("each worker takes a range of {}", self.names[key]) })
-        })
+        });
+        if ranged.is_some() || load > MAX_LOAD * fair {
+            return ranged;
+        }
+        let mut names: Vec<_> = used.iter().map(|&span| self.names[sources[span]].as_str()).collect();
+        names.sort_unstable();
+        names.dedup();
+        let reason = match names[..] {
+            [] => "one worker reads every row".to_owned(),
+            _ => format!("files or row groups lie apart in {}", names.join(" and ")),
+        };
+        Some(Apart { shares: dealt.into_iter().map(|share| (share, Vec::new())).collect(), reason })
     }
 
     /// A key as a function of the table's columns.

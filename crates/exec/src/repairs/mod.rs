@@ -49,5 +49,5 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 
 /// The functions that repairs leave in plans, and that SQL cannot name.
 pub(crate) fn unnamed_functions() -> impl Iterator<Item = ScalarUDF> {
-    arithmetic::functions().into_iter().chain([opaque::Opaque::AfterCast.into()])
+    arithmetic::functions().into_iter().chain([opaque::Opaque::AfterCast.into(), sole::Sole.into()])
 }

@@ -23,7 +23,7 @@ pub(super) fn sole(value: Expr, count: Expr) -> Expr {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Sole;
+pub(super) struct Sole;
 
 impl ScalarUDFImpl for Sole {
     fn name(&self) -> &str {

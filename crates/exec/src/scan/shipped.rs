@@ -17,7 +17,7 @@ use super::filter;
 use super::memory::SessionPool;
 use crate::shipping::{Decoder, Encoder, Expression, Listing, Plan, Share, required};
 
-const HIDDEN: [Hidden; 4] = [Hidden::File, Hidden::Pos, Hidden::Deleted, Hidden::RowId];
+const HIDDEN: [Hidden; 5] = [Hidden::File, Hidden::Pos, Hidden::Deleted, Hidden::RowId, Hidden::LastUpdated];
 
 /// A scan of some of a table's files. It is only ever sent.
 #[derive(Debug)]
@@ -62,7 +62,8 @@ impl ScanExec {
     pub(crate) fn request_to_ship(&self) -> Option<(&Request, &Context)> {
         let ScanSpec { request, context, .. } = &*self.spec;
         let is_short = request.limit.is_some_and(|limit| limit <= context.batch_rows) && request.filters.is_empty();
-        (!self.counted && !is_short).then_some((request, context))
+        let is_known = request.hidden.iter().all(|hidden| HIDDEN.contains(hidden));
+        (is_known && !self.counted && !is_short).then_some((request, context))
     }
 
     /// The table's columns with the hidden ones, and the filters on them.

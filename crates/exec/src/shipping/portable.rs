@@ -13,7 +13,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::ColumnarValue;
-use datafusion::physical_expr::expressions::{DynamicFilterPhysicalExpr, lit};
+use datafusion::physical_expr::expressions::{CastExpr, DynamicFilterPhysicalExpr, lit};
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -168,10 +168,18 @@ fn is_shallow(node: &Plan) -> bool {
 
 /// All but the filters that a node makes while it runs.
 fn expressions(node: &Plan) -> Result<Vec<Expression>> {
+    // A cast may also state whether its result is nullable, which shows in the node's schema if it matters.
+    let bare_cast = |part: Expression| match part.downcast_ref::<CastExpr>() {
+        Some(cast) if cast.target_metadata().is_none_or(|metadata| metadata.is_empty()) => {
+            let bare = CastExpr::new(cast.expr().clone(), cast.cast_type().clone(), Some(cast.cast_options().clone()));
+            Ok(Transformed::yes(Arc::new(bare) as Expression))
+        }
+        _ => Ok(Transformed::no(part)),
+    };
     let mut all = Vec::new();
     node.apply_expressions(&mut |expression| {
         if !expression.is::<DynamicFilterPhysicalExpr>() {
-            all.push(unquickened(expression)?);
+            all.push(unquickened(expression)?.transform_up(bare_cast)?.data);
         }
         Ok(TreeNodeRecursion::Continue)
     })?;
