@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: demo build test module check-install lint interop fixtures bench bench-jdbc bench-remote bench-distributed soak toolchain python spark
+.PHONY: demo build test module check-install lint interop fixtures bench bench-jdbc bench-remote bench-distributed bench-merge kills soak toolchain python spark
 
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
@@ -18,6 +18,8 @@ INTEROP := $(CACHE)/venv-interop/bin
 ICEBERG_RUNTIME := iceberg-spark-runtime-4.1_2.13
 ICEBERG_VERSION := 1.12.0
 JAR := $(CACHE)/jars/$(ICEBERG_RUNTIME)-$(ICEBERG_VERSION).jar
+SQLITE_VERSION := 3.50.3.0
+SQLITE_JAR := $(CACHE)/jars/sqlite-jdbc-$(SQLITE_VERSION).jar
 
 # Queries a small Iceberg table that has deletes.
 demo: build
@@ -54,11 +56,19 @@ lint: toolchain python
 	"$(DEV)/mypy"
 
 # Has Spark write tables, and checks that nilas gives Spark's answers on them and pyarrow's on the Parquet fixtures.
+# Then Spark reads what nilas writes, and the two take turns writing.
 interop: build spark
 	rm -rf "$(CACHE)/warehouse"
 	"$(INTEROP)/python" interop/spark_write.py --jar "$(JAR)" --warehouse "$(CACHE)/warehouse"
 	"$(INTEROP)/python" interop/spark_compare.py --nilas "$(NILAS)" "$(CACHE)/warehouse" fixtures/spark examples
 	"$(INTEROP)/python" interop/parquet_corpus.py --nilas "$(NILAS)" fixtures/parquet
+	"$(INTEROP)/python" interop/spark_turns.py --nilas "$(NILAS)" --jar "$(JAR)" --jar "$(SQLITE_JAR)" \
+		--warehouse "$(CACHE)/warehouse/turns"
+
+# Kills a writer 200 times, and checks its table after each.
+kills: build python
+	@scripts/venv dev requirements-dev.txt >/dev/null
+	NILAS="$(NILAS)" NILAS_TEST_KILLS=200 "$(DEV)/pytest" -s tests/tables/test_table_kills.py
 
 # Rewrites fixtures/spark, fixtures/parquet, fixtures/vortex and examples/orders.
 fixtures: spark
@@ -99,6 +109,12 @@ bench-distributed: toolchain python
 	@scripts/venv dev requirements-dev.txt >/dev/null
 	"$(DEV)/python" bench/distributed.py --nilas "$(TARGET)/release/nilas"
 
+# A MERGE and a compaction, against Spark. RACE holds arguments for bench/merge.py.
+bench-merge: toolchain spark
+	cargo build --release --workspace
+	PYTHONPATH=interop "$(INTEROP)/python" bench/merge.py --nilas "$(TARGET)/release/nilas" \
+		--jar "$(JAR)" --jar "$(SQLITE_JAR)" $(RACE)
+
 toolchain:
 	@scripts/install-missing rust
 
@@ -110,3 +126,5 @@ spark: python
 	@scripts/venv interop interop/requirements.txt >/dev/null
 	test -f "$(JAR)" || mvn --batch-mode --quiet dependency:copy -DoutputDirectory="$(CACHE)/jars" \
 		-Dartifact=org.apache.iceberg:$(ICEBERG_RUNTIME):$(ICEBERG_VERSION)
+	test -f "$(SQLITE_JAR)" || mvn --batch-mode --quiet dependency:copy -DoutputDirectory="$(CACHE)/jars" \
+		-Dartifact=org.xerial:sqlite-jdbc:$(SQLITE_VERSION)

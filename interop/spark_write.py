@@ -5,9 +5,7 @@ A table's `answers.json` lists `{"sql": ..., "rows": [[text or null, ...], ...]}
 
 import argparse
 import json
-import os
 import shutil
-import sys
 import tempfile
 import time
 from decimal import Decimal
@@ -16,36 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
 
+from spark_session import start_spark
 from spark_tables import ALL, EXAMPLE, FIXTURES, AddColumn, Table
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-
-
-def start_spark(jar: Path, warehouse: Path) -> Any:
-    """A session on loopback, with one thread so that rows land in the same files and order on every run."""
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
-    settings = {
-        "spark.master": "local[1]",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.extraClassPath": str(jar),
-        # The run is too short to repay the optimising compiler.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        "spark.log.level": "ERROR",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "1",
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.warehouse.dir": str(warehouse),
-        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-        "spark.sql.defaultCatalog": "lake",
-        "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-        "spark.sql.catalog.lake.type": "hadoop",
-        "spark.sql.catalog.lake.warehouse": str(warehouse),
-    }
-    return SparkSession.builder.config(map=settings).getOrCreate()
 
 
 def java_table(spark: Any) -> Any:
@@ -135,7 +108,7 @@ def export_snapshot(spark: Any, source: Path, target: Path) -> None:
 
 def write_all(jar: Path, warehouse: Path, only: str) -> None:
     """Writes the tables whose name contains `only`, and leaves them in place with their whole history."""
-    with start_spark(jar, warehouse) as spark:
+    with start_spark([jar], warehouse) as spark:
         for table in ALL:
             if only in table.name:
                 folder = write(spark, table, warehouse)
@@ -147,7 +120,7 @@ def write_fixtures(jar: Path, only: str) -> None:
     """Rewrites the repository's tables. Metadata records paths, so they are written in a temporary folder."""
     targets = [(table, REPOSITORY / "fixtures/spark" / table.name) for table in FIXTURES]
     targets.append((EXAMPLE, REPOSITORY / "examples" / EXAMPLE.name))
-    with tempfile.TemporaryDirectory(prefix="warehouse-") as warehouse, start_spark(jar, Path(warehouse)) as spark:
+    with tempfile.TemporaryDirectory(prefix="warehouse-") as warehouse, start_spark([jar], Path(warehouse)) as spark:
         for table, target in targets:
             if only in table.name:
                 export_snapshot(spark, write(spark, table, Path(warehouse)), target)
