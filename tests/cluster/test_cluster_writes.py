@@ -3,7 +3,8 @@
 from workers import Coordinator
 
 STATEMENTS = """
-    CREATE TABLE t PARTITIONED BY (p) WITH ('format-version' = '3') AS SELECT value AS id, value % 3 AS p FROM range(90);
+    CREATE TABLE t PARTITIONED BY (p) WITH ('format-version' = '3')
+    AS SELECT value AS id, value % 3 AS p FROM range(90);
     INSERT INTO t SELECT id + 100, p FROM t WHERE id < 30;
     ALTER TABLE t CREATE BRANCH b;
     DELETE FROM t WHERE id % 7 = 0;
