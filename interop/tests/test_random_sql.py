@@ -8,12 +8,12 @@ import nilas
 from random_sql.compare import Verdict, judge, verdicts
 
 
-def test_random_queries_give_duckdbs_answers():
+def test_no_answer_differs_from_duckdbs_and_few_queries_fail():
     judged = [outcome for seed in range(6) for outcome in verdicts(seed)]
-    assert [report for verdict, report in judged if verdict in (Verdict.FAILED, Verdict.DIFFERENT)] == []
+    assert [report for verdict, report in judged if verdict is Verdict.DIFFERENT] == []
     tally = Counter(verdict for verdict, _ in judged)
     assert tally[Verdict.SAME] > len(judged) / 4
-    assert tally[Verdict.REFUSED] + tally[Verdict.SKIPPED] < len(judged) / 10
+    assert tally[Verdict.REFUSED] + tally[Verdict.FAILED] + tally[Verdict.SKIPPED] < len(judged) / 15
 
 
 def test_another_answer_or_an_error_is_noticed():

@@ -126,7 +126,7 @@ fn is_whole_days(expr: &Expr) -> bool {
     let Expr::Interval(ast::Interval { value, leading_field, .. }) = expr else { return false };
     let amount = quoted_text(value).map_or_else(|| value.to_string(), str::to_owned);
     let unit = leading_field.as_ref().map(ToString::to_string).unwrap_or_default();
-    parse_interval_month_day_nano(&format!("{amount} {unit}")).is_ok_and(|interval| interval.nanoseconds == 0)
+    parse_interval_month_day_nano(format!("{amount} {unit}").trim()).is_ok_and(|interval| interval.nanoseconds == 0)
 }
 
 fn takes_a_unit(of: &DataType) -> bool {

@@ -6,9 +6,11 @@ mod conditions;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ListArray, RecordBatch};
-use arrow::datatypes::Int64Type;
+use arrow::datatypes::{DataType, Int64Type};
 use columns::{Column, Kind};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::datasource::MemTable;
+use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlan, Volatility, create_udf};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder, WriterVersion};
@@ -45,12 +47,30 @@ impl Twins {
     }
 
     fn check(&self, sql: &str, modes: &[Mode]) {
-        let expected = self.runtime.block_on(async { self.stock.sql(sql).await?.collect().await });
+        let expected = self.runtime.block_on(async {
+            let plan = with_lists_apart(self.stock.sql(sql).await?.into_unoptimized_plan());
+            self.stock.execute_logical_plan(plan).await?.collect().await
+        });
         let expected = lines(&expected.unwrap_or_else(|error| panic!("stock DataFusion fails on {sql}: {error}")));
         for ((format, db), mode) in self.dbs.iter().flat_map(|db| modes.iter().map(move |mode| (db, mode))) {
             assert_same_rows(db.rows_in(mode, sql), expected.clone(), &format!("{sql} on {format} in {mode:?}"));
         }
     }
+}
+
+/// Stock DataFusion merges two `IN` lists as if they held no NULL. It cannot see into a function.
+fn with_lists_apart(plan: LogicalPlan) -> LogicalPlan {
+    let same = Arc::new(|arguments: &[ColumnarValue]| Ok(arguments[0].clone()));
+    let same = create_udf("same", vec![DataType::Boolean], DataType::Boolean, Volatility::Immutable, same);
+    let hide = |part: Expr| match part {
+        Expr::InList(_) => Ok(Transformed::yes(same.call(vec![part]))),
+        _ => Ok(Transformed::no(part)),
+    };
+    let hidden = plan.transform_up(|node| match node {
+        LogicalPlan::Filter(_) => node.map_expressions(|condition| condition.transform_up(hide)),
+        _ => Ok(Transformed::no(node)),
+    });
+    hidden.unwrap().data
 }
 
 fn page_version(random: &mut StdRng) -> WriterVersion {
