@@ -87,14 +87,13 @@ impl Hasher {
     ) -> Result<(), ArrowError> {
         let (values, keys) = (self.collect(array.values())?, array.keys());
         let values = values.as_slice();
-        if keys.null_count() == 0 {
-            self.each(keys.values(), None, out, move |key| values[key.as_usize()]);
-        } else {
-            // A NULL key may lie outside the dictionary.
-            self.each(keys.values(), keys.nulls(), out, move |key| {
-                values.get(key.as_usize()).copied().unwrap_or(NULL_HASH)
-            });
+        // A NULL key may lie outside the dictionary. Plain loads are faster here than a vector's gather.
+        let (codes, written) = (&keys.values()[..], out.len());
+        match values {
+            [] => sink::append(out, codes.len(), |_| NULL_HASH),
+            _ => sink::append(out, codes.len(), |row| values[codes[row].as_usize().min(values.len() - 1)]),
         }
+        self.mark_nulls(&mut out[written..], keys.nulls());
         Ok(())
     }
 
