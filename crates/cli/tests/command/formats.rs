@@ -27,8 +27,10 @@ fn csv_finds_what_needs_quotes_at_any_place_in_a_field() {
         (VALUES (10), (11), (13), (34), (35), (44), (45)) v(c) ORDER BY a.value, b.value, c";
     let mut expected = String::new();
     for (before, after) in (0..100).map(|case| ("é".repeat(case / 10), "y".repeat(case % 10))) {
+        // A vertical tab is white space, which needs quotes only at an end.
+        let at_an_end = if before.is_empty() || after.is_empty() { "\"" } else { "" };
         for (middle, quote) in
-            [("\n", "\""), ("\x0b", ""), ("\r", "\""), ("\"\"", "\""), ("#", ""), (",", "\""), ("-", "")]
+            [("\n", "\""), ("\x0b", at_an_end), ("\r", "\""), ("\"\"", "\""), ("#", ""), (",", "\""), ("-", "")]
         {
             expected += &format!("{quote}{before}{middle}{after}{quote}\n");
         }
