@@ -41,6 +41,20 @@ def metrics(schema: Schema, rows: int, bounds: dict[str, tuple[Any, Any]]) -> Js
     return found | {"record_count": rows, "nan_value_counts": []}
 
 
+def extents(footer: pq.FileMetaData, schema: pa.Schema) -> Json:
+    """The bytes of each flat column and the offset of each row group, as Iceberg's writers record them."""
+    groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
+    sizes = [
+        {
+            "key": int(field.metadata[b"PARQUET:field_id"]),
+            "value": sum(group.column(number).total_compressed_size for group in groups),
+        }
+        for number, field in enumerate(schema)
+    ]
+    offsets = [group.column(0).dictionary_page_offset or group.column(0).data_page_offset for group in groups]
+    return {"column_sizes": sizes, "split_offsets": offsets}
+
+
 def write_parquet(table: Table, rows: pa.Table, content: Content, partition: Json, **layout: int) -> Json:
     """A Parquet file, compressed as Iceberg's Java writer does by default."""
     path = table.root / f"data/{uuid.uuid4()}.parquet"
@@ -52,6 +66,7 @@ def write_parquet(table: Table, rows: pa.Table, content: Content, partition: Jso
         "partition": partition,
         "record_count": len(rows),
         "file_size_in_bytes": path.stat().st_size,
+        **extents(pq.read_metadata(path), rows.schema),
     }
 
 

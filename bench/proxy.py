@@ -144,6 +144,8 @@ async def relay(proxy: Proxy, request: Request, message: bytes, client: Streams,
 
 async def serve(proxy: Proxy, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Serves one connection, over one of its own to the server."""
+    # asyncio leaves Nagle's algorithm on for this socket, which can hold the end of an answer for 40 ms more.
+    writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = await asyncio.open_connection(HOST, proxy.upstream_port, limit=BUFFER_BYTES)
     with suppress(asyncio.IncompleteReadError, asyncio.CancelledError, OSError):
         goes_on = True

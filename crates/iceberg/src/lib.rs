@@ -12,6 +12,7 @@ mod changes;
 mod deletes;
 mod describe;
 pub mod inventory;
+mod layout;
 mod literal;
 mod manifest;
 mod metadata;

@@ -1,6 +1,7 @@
 //! One data file of a scan. Whatever is wrong with it is reported only once the scan needs it.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Schema};
 use nilas_scan::{
@@ -8,6 +9,7 @@ use nilas_scan::{
 };
 
 use crate::binding::{Binder, field_id};
+use crate::layout;
 use crate::manifest::Format;
 use crate::plan::{File, Plan};
 
@@ -20,11 +22,20 @@ pub(crate) struct Task {
     plan: Arc<Plan>,
     file: File,
     path: Result<String>,
+    positions: OnceLock<Result<Deletes>>,
 }
 
 impl Task {
     pub(crate) fn new(plan: Arc<Plan>, file: File) -> Self {
-        Self { path: plan.table.paths.resolve(file.recorded_path()), plan, file }
+        Self { path: plan.table.paths.resolve(file.recorded_path()), plan, file, positions: OnceLock::new() }
+    }
+
+    /// Its deleted positions, which are loaded once.
+    fn positions(&self) -> &Result<Deletes> {
+        self.positions.get_or_init(|| match self.plan.deletes_for(&self.file)? {
+            Some(index) => index.positions(&self.plan, &self.file),
+            None => Ok(Deletes::default()),
+        })
     }
 
     fn binder(&self) -> Binder<'_> {
@@ -53,6 +64,10 @@ impl FileTask for Task {
 
     fn bytes(&self) -> Option<u64> {
         Some(self.file.entry().bytes).filter(|&bytes| bytes != 0)
+    }
+
+    fn likely_ranges(&self, columns: &[usize]) -> Vec<Range<u64>> {
+        layout::likely_ranges(&self.file, self.plan.table.metadata.schemas.current(), columns)
     }
 
     fn ruled_out(&self, condition: &Condition) -> bool {
@@ -103,9 +118,13 @@ impl FileTask for Task {
         Ok(Some(rows - deleted.map_or(0, |set| set.count_in(0..rows))))
     }
 
+    fn load_deletes_early(&self) {
+        self.positions();
+    }
+
     fn deletes(&self, stored: &Schema) -> Result<Deletes> {
         let Some(index) = self.plan.deletes_for(&self.file)? else { return Ok(Deletes::default()) };
-        let mut deletes = index.positions(&self.plan, &self.file)?;
+        let mut deletes = self.positions().clone()?;
         let (sets, pruned) = index.equality(&self.plan, &self.file)?;
         self.plan.context.count(Counter::KeyIndexesPruned, pruned);
         for set in sets {

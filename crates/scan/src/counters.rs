@@ -106,6 +106,8 @@ counters! {
         BytesFetched = "bytes_fetched",
         /// Requests for column data that were made before the data was needed.
         RangesReadAhead = "ranges_read_ahead",
+        /// Files whose columns were asked for together with their footer.
+        FilesForeseen = "files_foreseen",
         /// Delete files and vectors that were read, and not found in the cache.
         DeleteFilesRead = "delete_files_read",
         /// Times that key bounds proved that an index of equality deletes cannot apply to a file.

@@ -103,7 +103,18 @@ enum Place {
 #[derive(Default)]
 #[must_use = "dropping it cancels the request"]
 pub struct Expected {
-    _file: Option<Arc<RemoteFile>>,
+    file: Option<Arc<RemoteFile>>,
+}
+
+impl Expected {
+    /// The way to fetch the `ranges` of a file of about `size` bytes that its footer's request does not bring.
+    pub(crate) fn prefetch(&self, ranges: Vec<Range<u64>>, size: u64) -> Prefetch {
+        let before_tail = |range: Range<u64>| range.start..range.end.min(size - TAIL_BYTES);
+        match self.file.as_ref().filter(|_| size > SMALL_FILE_BYTES) {
+            Some(file) => Prefetch::of_ranges(file, ranges.into_iter().map(before_tail).collect()),
+            None => Prefetch::default(),
+        }
+    }
 }
 
 impl Source {
@@ -153,7 +164,7 @@ impl Source {
     }
 
     pub(crate) fn expect(path: &str, wanted: Wanted, context: &Context) -> Expected {
-        Expected { _file: is_remote(path).then(|| context.remote_file(path, wanted)) }
+        Expected { file: is_remote(path).then(|| context.remote_file(path, wanted)) }
     }
 
     /// The path that it was opened by.

@@ -4,6 +4,7 @@
 //! group at a time, so a query that stops early never expands the rest.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -155,6 +156,11 @@ pub trait FileTask: Send + Sync {
         None
     }
 
+    /// Where the table's `columns` probably lie in the file. It too only shapes requests.
+    fn likely_ranges(&self, _columns: &[usize]) -> Vec<Range<u64>> {
+        Vec::new()
+    }
+
     /// The row groups to scan, in ascending order, if other processes scan the rest.
     fn only_row_groups(&self) -> Option<&[usize]> {
         None
@@ -196,6 +202,9 @@ pub trait FileTask: Send + Sync {
         false
     }
 
+    /// Loads those of its deletes that do not depend on the file's schema. [`Self::deletes`] reports any failure.
+    fn load_deletes_early(&self) {}
+
     /// Loads the deletes that apply to the file.
     fn deletes(&self, _stored: &Schema) -> Result<Deletes> {
         Ok(Deletes::default())
@@ -223,7 +232,7 @@ pub struct Lineage {
 }
 
 /// The deletes that apply to one file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Deletes {
     /// The deleted positions.
     pub positions: Option<Arc<PositionSet>>,

@@ -48,18 +48,17 @@ impl Opened {
 }
 
 impl<'a> Row<'a> {
-    /// A map of metrics, or for `None` that of the columns' sizes.
-    fn metric(&self, metric: Option<Metric>) -> Cursor<'a> {
-        metric.map_or(Cursor(&self.extras.column_sizes), |metric| self.manifest.metric(self.entry, metric))
+    fn metric(&self, metric: Metric) -> Cursor<'a> {
+        self.manifest.metric(self.entry, metric)
     }
 }
 
 /// The name of each map of counts, that of its value in `readable_metrics`, and what it counts.
-const COUNTS: [(&str, &str, Option<Metric>); 4] = [
-    ("column_sizes", "column_size", None),
-    ("value_counts", "value_count", Some(Metric::Values)),
-    ("null_value_counts", "null_value_count", Some(Metric::Nulls)),
-    ("nan_value_counts", "nan_value_count", Some(Metric::Nans)),
+const COUNTS: [(&str, &str, Metric); 4] = [
+    ("column_sizes", "column_size", Metric::Sizes),
+    ("value_counts", "value_count", Metric::Values),
+    ("null_value_counts", "null_value_count", Metric::Nulls),
+    ("nan_value_counts", "nan_value_count", Metric::Nans),
 ];
 
 const BOUNDS: [(&str, &str, Metric); 2] =
@@ -88,7 +87,7 @@ pub(super) fn files(table: &State, listing: Option<&Listing>, context: &Context,
     }
     for (name, _, metric) in BOUNDS {
         out.add(name, rows, |rows| {
-            let pairs = pairs(rows, Some(metric), Cursor::bytes)?;
+            let pairs = pairs(rows, metric, Cursor::bytes)?;
             pairs.maps(ints(|&(id, _)| Some(id))(&pairs.items)?, binaries(|&(_, bound)| Some(bound))(&pairs.items)?)
         })?;
     }
@@ -119,7 +118,7 @@ pub(super) fn files(table: &State, listing: Option<&Listing>, context: &Context,
 /// Each row's map from field id to a metric.
 fn pairs<'a, T>(
     rows: &[Row<'a>],
-    metric: Option<Metric>,
+    metric: Metric,
     value: impl Fn(&mut Cursor<'a>) -> Result<T>,
 ) -> Result<Nested<(i64, T)>> {
     let map = |row: &Row<'a>| {
@@ -152,7 +151,7 @@ fn readable_metrics(rows: &[Row], id: i32, kind: Primitive) -> Result<ArrayRef> 
         columns.push((name, longs(|row: &Row| row.metric(metric).find(id, Cursor::long))(rows)?));
     }
     for (_, name, metric) in BOUNDS {
-        let bound = |row: &Row| literal::from_bytes(kind, row.metric(Some(metric)).find(id, Cursor::bytes)?);
+        let bound = |row: &Row| literal::from_bytes(kind, row.metric(metric).find(id, Cursor::bytes)?);
         columns.push((name, typed(kind, rows.iter().map(bound))?));
     }
     structs(columns, rows.len())

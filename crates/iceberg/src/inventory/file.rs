@@ -165,7 +165,7 @@ impl ListedFile {
             rows: self.rows()?,
             bytes: entry.bytes,
             metrics: Metrics {
-                sizes: pairs(Cursor(&extras.column_sizes), Cursor::long)?,
+                sizes: counts(Metric::Sizes)?,
                 values: counts(Metric::Values)?,
                 nulls: counts(Metric::Nulls)?,
                 nans: counts(Metric::Nans)?,

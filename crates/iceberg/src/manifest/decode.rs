@@ -16,11 +16,13 @@ const FILE_FORMAT: i32 = 101;
 const PARTITION: i32 = 102;
 const RECORD_COUNT: i32 = 103;
 const FILE_SIZE: i32 = 104;
+const COLUMN_SIZES: i32 = 108;
 const VALUE_COUNTS: i32 = 109;
 const NULL_COUNTS: i32 = 110;
 const LOWER_BOUNDS: i32 = 125;
 const UPPER_BOUNDS: i32 = 128;
 const KEY_METADATA: i32 = 131;
+pub(super) const SPLIT_OFFSETS: i32 = 132;
 const CONTENT: i32 = 134;
 const EQUALITY_IDS: i32 = 135;
 const NAN_COUNTS: i32 = 137;
@@ -38,11 +40,13 @@ const NAMES: &[(&str, i32)] = &[
     ("partition", PARTITION),
     ("record_count", RECORD_COUNT),
     ("file_size_in_bytes", FILE_SIZE),
+    ("column_sizes", COLUMN_SIZES),
     ("value_counts", VALUE_COUNTS),
     ("null_value_counts", NULL_COUNTS),
     ("lower_bounds", LOWER_BOUNDS),
     ("upper_bounds", UPPER_BOUNDS),
     ("key_metadata", KEY_METADATA),
+    ("split_offsets", SPLIT_OFFSETS),
     ("content", CONTENT),
     ("equality_ids", EQUALITY_IDS),
     ("nan_value_counts", NAN_COUNTS),
@@ -131,6 +135,7 @@ impl Decoder {
                 keep_pairs(cursor, node, payload, metrics).map(|range| entry.metrics[metric as usize] = range)
             };
             match role {
+                COLUMN_SIZES => keep(Metric::Sizes, Payload::Long)?,
                 VALUE_COUNTS => keep(Metric::Values, Payload::Long)?,
                 NULL_COUNTS => keep(Metric::Nulls, Payload::Long)?,
                 NAN_COUNTS => keep(Metric::Nans, Payload::Long)?,
@@ -146,6 +151,7 @@ impl Decoder {
                 PARTITION => partition = cursor.branch(node).and_then(|node| cursor.raw(node))?,
                 FILE_SIZE => entry.bytes = cursor.integer(node)?.unwrap_or(0).max(0) as u64,
                 RECORD_COUNT => entry.rows = cursor.integer(node)?.unwrap_or(-1),
+                SPLIT_OFFSETS => entry.is_unsplit = count_items(cursor, node)? == 1,
                 KEY_METADATA => entry.encrypted = cursor.binary(node)?.is_some_and(|key| !key.is_empty()),
                 FIRST_ROW_ID => {
                     entry.first_row_id = cursor.integer(node)?.map_or(FirstRowId::Unknown, FirstRowId::Stated)
@@ -189,6 +195,16 @@ fn keep_pairs(cursor: &mut Cursor, node: &Node, payload: Payload, metrics: &mut 
         metrics.extend_from_slice(raw);
     }
     Ok(start..metrics.len() as u32)
+}
+
+/// Steps over an array, and counts its items. Any other value has none.
+fn count_items(cursor: &mut Cursor, node: &Node) -> Result<usize> {
+    let mut count = 0;
+    match cursor.branch(node)? {
+        Node::Array(item) => cursor.items(|cursor| cursor.skip(item).map(|()| count += 1))?,
+        other => cursor.skip(other)?,
+    }
+    Ok(count)
 }
 
 fn content(code: Option<i64>) -> Result<Content> {

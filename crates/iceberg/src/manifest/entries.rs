@@ -42,6 +42,8 @@ pub(crate) struct Entry {
     pub(crate) content: Content,
     pub(crate) format: Format,
     pub(crate) encrypted: bool,
+    /// Whether it is said to have one row group. This too only shapes requests.
+    pub(crate) is_unsplit: bool,
     /// Its index among the manifest's partitions.
     pub(crate) partition: u32,
     /// What only deletes have.
@@ -53,7 +55,7 @@ pub(crate) struct Entry {
     pub(super) first_row_id: FirstRowId,
     pub(super) path: Range<u32>,
     /// By [`Metric`].
-    pub(super) metrics: [Range<u32>; 5],
+    pub(super) metrics: [Range<u32>; 6],
 }
 
 /// What a file holds, in the order of the specification's codes.
@@ -109,6 +111,7 @@ pub(super) enum FirstRowId {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Metric {
+    Sizes,
     Values,
     Nulls,
     Nans,

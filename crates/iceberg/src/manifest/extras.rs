@@ -5,14 +5,12 @@ use std::sync::Arc;
 use nilas_scan::{Context, Result};
 
 use super::Manifest;
-use super::decode::{ADDED, DATA_FILE, DELETED, STATUS};
-use crate::avro::{Container, Cursor, Node, Payload};
+use super::decode::{ADDED, DATA_FILE, DELETED, SPLIT_OFFSETS, STATUS};
+use crate::avro::{Container, Cursor, Node};
 
 const SNAPSHOT_ID: i32 = 1;
 const FILE_SEQUENCE: i32 = 4;
 const FILE_SIZE: i32 = 104;
-const COLUMN_SIZES: i32 = 108;
-const SPLIT_OFFSETS: i32 = 132;
 const SORT_ORDER_ID: i32 = 140;
 
 const NAMES: &[(&str, i32)] = &[
@@ -21,7 +19,6 @@ const NAMES: &[(&str, i32)] = &[
     ("file_sequence_number", FILE_SEQUENCE),
     ("data_file", DATA_FILE),
     ("file_size_in_bytes", FILE_SIZE),
-    ("column_sizes", COLUMN_SIZES),
     ("split_offsets", SPLIT_OFFSETS),
     ("sort_order_id", SORT_ORDER_ID),
 ];
@@ -40,8 +37,6 @@ pub(crate) struct Extras {
     pub(crate) is_added: bool,
     pub(crate) file_sequence: Option<i64>,
     pub(crate) file_size: Option<i64>,
-    /// In the Avro encoding of [`Node::Pairs`], or empty.
-    pub(crate) column_sizes: Box<[u8]>,
     pub(crate) split_offsets: Vec<i64>,
     pub(crate) sort_order_id: Option<i64>,
 }
@@ -91,16 +86,12 @@ impl Extras {
             SPLIT_OFFSETS => {
                 cursor.list(node, |cursor, node| cursor.integer(node).map(|at| self.split_offsets.extend(at)))?;
             }
-            COLUMN_SIZES => match cursor.branch(node)? {
-                pairs @ Node::Pairs(Payload::Long) => self.column_sizes = cursor.raw(pairs)?.into(),
-                other => cursor.skip(other)?,
-            },
             _ => cursor.skip(node)?,
         }
         Ok(())
     }
 
     fn memory_size(&self) -> usize {
-        size_of::<Self>() + self.column_sizes.len() + self.split_offsets.capacity() * size_of::<i64>()
+        size_of::<Self>() + self.split_offsets.capacity() * size_of::<i64>()
     }
 }

@@ -3,13 +3,13 @@
 //! The first request asks for bytes that will be needed, and its answer tells the size, so none asks for the size alone.
 
 use std::ops::Range;
-use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::Shared;
-use nilas_store::{Fetched, Object, Task, Version, Wanted};
+use nilas_store::{Fetched, Object, Task, Wanted};
 use parking_lot::Mutex;
 
 use super::Lease;
@@ -63,11 +63,16 @@ impl RemoteFile {
         Ok(first)
     }
 
-    pub(super) fn fetch(&self, version: &Version, range: Range<u64>, context: &Context) -> Fetch {
+    pub(super) fn fetch(&self, range: Range<u64>, context: &Context) -> Fetch {
         context.count(Counter::Requests, 1);
         context.count(Counter::BytesFetched, (range.end - range.start) as usize);
-        let (object, version) = (self.object.clone(), version.clone());
-        nilas_store::spawn(async move { object.get_of(&version, range).await }).shared()
+        let (object, first) = (self.object.clone(), self.first.clone());
+        nilas_store::spawn(async move { object.get_of(first, range).await }).shared()
+    }
+
+    /// What is fetched ahead and still held, oldest first.
+    pub(super) fn held(&self) -> Vec<Arc<Pieces>> {
+        self.prefetched.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
     /// The first bytes of `range`, at least one: from what is fetched already or under way, or else by a request.
@@ -76,11 +81,10 @@ impl RemoteFile {
         let (fetched, end) = if held.contains(&range.start) {
             (first.clone(), held.end)
         } else {
-            let all: Vec<_> = self.prefetched.lock().iter().filter_map(Weak::upgrade).collect();
-            let found = all.iter().find_map(|pieces| pieces.reach(range.start, self, &first.version, context));
+            let found = self.held().iter().find_map(|pieces| pieces.reach(range.start, self, context));
             let (fetch, end) = found.unwrap_or_else(|| {
                 let end = outside(range.clone(), first).end;
-                (self.fetch(&first.version, range.start..end, context), end)
+                (self.fetch(range.start..end, context), end)
             });
             (context.network.wait(fetch)?, end)
         };

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use nilas_store::{Fetched, Version};
+use nilas_store::Fetched;
 use parking_lot::Mutex;
 
 use super::file::{Fetch, outside};
@@ -35,7 +35,6 @@ pub struct Prefetch(Vec<Wish>);
 
 struct Wish {
     file: Arc<RemoteFile>,
-    version: Version,
     /// In order, and none empty.
     ranges: Vec<Range<u64>>,
     started: Option<Arc<Pieces>>,
@@ -59,9 +58,26 @@ impl Prefetch {
     pub(crate) fn new(file: &Arc<RemoteFile>, first: &Fetched, ranges: impl Iterator<Item = Range<u64>>) -> Self {
         let inside = ranges.filter(|range| range.end <= first.version.size);
         let mut ranges: Vec<_> = inside.map(|range| outside(range, first)).filter(|range| !range.is_empty()).collect();
+        let mut wishes = Vec::new();
+        for pieces in file.held().into_iter().filter(|pieces| pieces.whole.is_some()) {
+            if ranges.extract_if(.., |range| pieces.covers(range)).count() != 0 {
+                wishes.push(Wish { file: file.clone(), ranges: Vec::new(), started: Some(pieces) });
+            }
+        }
+        let mut all = Self(wishes);
+        all.add(Self::of_ranges(file, ranges));
+        all
+    }
+
+    /// The same for a file that may not have answered yet, and may not hold the `ranges`.
+    pub(crate) fn of_ranges(file: &Arc<RemoteFile>, mut ranges: Vec<Range<u64>>) -> Self {
+        ranges.retain(|range| !range.is_empty());
         ranges.sort_unstable_by_key(|range| range.start);
-        let wish = Wish { file: file.clone(), version: first.version.clone(), ranges, started: None };
-        Self(Vec::from_iter(Some(wish).filter(|wish| !wish.ranges.is_empty())))
+        Self(Vec::from_iter((!ranges.is_empty()).then(|| Wish { file: file.clone(), ranges, started: None })))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(crate) fn add(&mut self, more: Self) {
@@ -111,7 +127,7 @@ impl Prefetch {
 impl Wish {
     fn start(&mut self, pieces: Pieces, context: &Context) {
         for piece in pieces.all.iter().filter(|piece| pieces.whole.is_some() || !piece.continues) {
-            pieces.begin(piece, &self.file, &self.version, Context::urgent_lease, context);
+            pieces.begin(piece, &self.file, Context::urgent_lease, context);
         }
         let mut prefetched = self.file.prefetched.lock();
         prefetched.retain(|pieces| pieces.strong_count() != 0);
@@ -120,25 +136,27 @@ impl Wish {
 }
 
 impl Pieces {
+    /// Whether its pieces hold every byte of `range`.
+    fn covers(&self, range: &Range<u64>) -> bool {
+        let from = &self.all[self.all.partition_point(|piece| piece.range.end <= range.start)..];
+        let reached =
+            from.iter().fold(range.start, |end, piece| if piece.range.start <= end { piece.range.end } else { end });
+        range.end <= reached
+    }
+
     /// The request that brings the byte at `offset`, and the offset at which its bytes end.
-    pub(super) fn reach(
-        &self,
-        offset: u64,
-        file: &RemoteFile,
-        version: &Version,
-        context: &Context,
-    ) -> Option<(Fetch, u64)> {
+    pub(super) fn reach(&self, offset: u64, file: &RemoteFile, context: &Context) -> Option<(Fetch, u64)> {
         let at = self.all.partition_point(|piece| piece.range.end <= offset);
         let piece = self.all.get(at).filter(|piece| piece.range.start <= offset)?;
         let is_followed = self.whole.is_none();
         if is_followed && piece.continues && self.all[at - 1].continues {
             *self.all[at - 2].state.lock() = None;
         }
-        let fetch = self.begin(piece, file, version, Context::urgent_lease, context)?;
+        let fetch = self.begin(piece, file, Context::urgent_lease, context)?;
         // A reader that never leaves the first piece needs no second.
         if is_followed && piece.continues {
             for next in self.all[at + 1..].iter().take_while(|next| next.continues).take(PIECES_AHEAD) {
-                self.begin(next, file, version, Context::lease, context);
+                self.begin(next, file, Context::lease, context);
             }
         }
         Some((fetch, piece.range.end))
@@ -149,7 +167,6 @@ impl Pieces {
         &self,
         piece: &Piece,
         file: &RemoteFile,
-        version: &Version,
         lease: fn(&Context, u64) -> Option<Lease>,
         context: &Context,
     ) -> Option<Fetch> {
@@ -157,7 +174,7 @@ impl Pieces {
         if state.is_none() {
             let lease = if self.whole.is_some() { None } else { Some(lease(context, piece.len())?) };
             context.count(Counter::RangesReadAhead, 1);
-            *state = Some((file.fetch(version, piece.range.clone(), context), lease));
+            *state = Some((file.fetch(piece.range.clone(), context), lease));
         }
         state.as_ref().map(|(fetch, _)| fetch.clone())
     }

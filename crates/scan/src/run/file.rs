@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::StringViewArray;
 
 use super::Scan;
+use super::foresee::Foreseen;
 use crate::dictionary::Walks;
 use crate::{Binding, Deletes, Error, FileReader, FileTask, Hidden, Lineage, Result, Source, Summary, Value};
 
@@ -26,9 +27,16 @@ pub(super) struct OpenFile {
     first_rows: Vec<u64>,
     deletes: OnceLock<Result<Deletes>>,
     pub(super) walks: Walks,
+    _foreseen: Foreseen,
 }
 
 impl OpenFile {
+    /// Opens a file whose rows are scanned next.
+    pub(super) fn open_to_scan(task: Box<dyn FileTask>, scan: &Scan) -> Result<Self> {
+        let foreseen = Foreseen::new(&*task, scan);
+        Ok(Self { _foreseen: foreseen, ..Self::open(task, scan)? })
+    }
+
     pub(super) fn open(task: Box<dyn FileTask>, scan: &Scan) -> Result<Self> {
         let request = &scan.request;
         let format = task.format()?;
@@ -65,7 +73,8 @@ impl OpenFile {
             .iter()
             .scan(0, |next, &rows| Some(std::mem::replace(next, *next + rows as u64)))
             .collect();
-        Ok(Self { task, reader, inputs, first_rows, deletes: OnceLock::new(), walks: Walks::default() })
+        let (deletes, walks) = Default::default();
+        Ok(Self { task, reader, inputs, first_rows, deletes, walks, _foreseen: Foreseen::default() })
     }
 
     /// The row groups to scan, each with its number of rows.

@@ -2,7 +2,8 @@
 //!
 //! `queue` hands out the work, `file` binds a file's columns, `prune` proves row groups and pages
 //! unnecessary, `row_group` reads what is left through the `stages`, and `scanner` drives it all.
-//! For a table on a store, `ahead` does the steps that wait for the network before a scanner needs them.
+//! For a table on a store, `ahead` does the steps that wait for the network before a scanner needs them,
+//! and `foresee` does some of them at once.
 
 mod ahead;
 mod coded;
@@ -10,6 +11,7 @@ mod columns;
 mod conjunction;
 mod costs;
 mod file;
+mod foresee;
 mod parts;
 mod prune;
 mod queue;

@@ -205,7 +205,7 @@ impl Scan {
                 return Ok(Expanded::Ready(Ready::Counted(rows)));
             }
         }
-        let file = Arc::new(OpenFile::open(task, self)?);
+        let file = Arc::new(OpenFile::open_to_scan(task, self)?);
         context.count(Counter::FilesRead, 1);
         Ok(Expanded::Parts(file.row_groups().map(|(group, _)| Work::RowGroup(file.clone(), group)).collect()))
     }

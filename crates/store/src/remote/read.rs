@@ -66,13 +66,17 @@ impl Object {
         self.try_get(wanted).await.map_err(|failure| self.error("read", failure))
     }
 
-    /// The bytes in `range`, and perhaps more, if the object is still at `version`.
-    pub async fn get_of(&self, version: &Version, range: Range<u64>) -> Result<Fetched> {
+    /// The bytes in `range` that the object has, and perhaps more, if it is at the version of its `first` answer.
+    ///
+    /// The request does not wait for that answer.
+    pub async fn get_of(&self, first: impl Future<Output = Result<Fetched>>, range: Range<u64>) -> Result<Fetched> {
         let fetched = self.get(Wanted::Range(range.clone())).await?;
-        let why = match fetched.slice(&range) {
-            _ if fetched.version != *version => "it changed while it was read",
-            None => "the server sent another range than it was asked for",
-            Some(_) => return Ok(fetched),
+        let version = first.await?.version;
+        let held = range.start..range.end.min(version.size);
+        let why = match fetched.slice(&held) {
+            _ if fetched.version != version => "it changed while it was read",
+            None if !held.is_empty() => "the server sent another range than it was asked for",
+            _ => return Ok(fetched),
         };
         Err(Error::new(ErrorKind::Other, "read", &self.url, why))
     }
