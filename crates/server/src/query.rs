@@ -190,7 +190,7 @@ impl Runs {
     }
 }
 
-/// The engine's side: announces the columns, waits for a reader, and sends the rows of every run.
+/// The engine's side: announces the columns, and sends the rows of every run. The first are made while the reader comes.
 async fn send(
     mut runs: Runs,
     planned: oneshot::Sender<SchemaRef>,
@@ -202,20 +202,35 @@ async fn send(
     if is_update(first.kind()) {
         return runs.exhaust().await.map(drop);
     }
-    let driver = runs.caller.driver;
-    let mut schema = driver.result_schema(&first.schema());
+    let mut schema = runs.caller.driver.result_schema(&first.schema());
     if runs.statement.parameters.as_ref().is_some_and(|parameters| parameters.num_rows() > 1) {
         // A later row may bind a null.
         let nullable = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
         schema = Arc::new(Schema::new(nullable.collect::<Vec<_>>()));
     }
     planned.send(Arc::clone(&schema)).map_err(|_| cancelled())?;
-    tokio::select! {
-        biased;
-        begun = reader => begun.map_err(|_| cancelled())?,
-        () = runs.caller.connection.closed.cancelled() => return Err(cancelled()),
-        () = tokio::time::sleep(FETCH_WITHIN) => return Err(Status::deadline_exceeded("no one fetched the result")),
-    }
+    let closed = runs.caller.connection.closed.clone();
+    let fetched = async {
+        tokio::select! {
+            biased;
+            begun = reader => begun.map_err(|_| cancelled()),
+            () = closed.cancelled() => Err(cancelled()),
+            () = tokio::time::sleep(FETCH_WITHIN) => Err(Status::deadline_exceeded("no one fetched the result")),
+        }
+    };
+    // A failure too waits for the reader, who would otherwise find no statement and no reason.
+    let ((), sent) = tokio::try_join!(fetched, send_rows(first, runs, schema, sender, sent).map(Ok))?;
+    sent
+}
+
+async fn send_rows(
+    first: Rows,
+    runs: Runs,
+    schema: SchemaRef,
+    sender: mpsc::Sender<FlightData>,
+    sent: Arc<AtomicU64>,
+) -> Result<(), Status> {
+    let driver = runs.caller.driver;
     let state = (Batches::new(first, &schema), runs, Arc::clone(&schema));
     let batches = stream::try_unfold(state, move |(mut batches, mut runs, schema)| async move {
         loop {
