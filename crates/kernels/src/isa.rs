@@ -25,10 +25,28 @@ impl Isa {
     /// Plain Rust, which runs anywhere.
     pub const PORTABLE: Isa = Isa(Level::Portable);
 
-    /// The widest supported set.
+    /// The widest supported set, or no wider than the variable `NILAS_ISA` names.
     pub fn best() -> Isa {
-        static BEST: LazyLock<Isa> = LazyLock::new(|| Isa::supported().pop().unwrap_or(Isa::PORTABLE));
+        static BEST: LazyLock<Isa> = LazyLock::new(|| Isa::up_to(&std::env::var("NILAS_ISA").unwrap_or_default()));
         *BEST
+    }
+
+    /// The supported set of this name, and for any other name the widest.
+    pub fn up_to(name: &str) -> Isa {
+        let supported = Isa::supported();
+        let named = supported.iter().find(|isa| isa.name().eq_ignore_ascii_case(name));
+        named.or(supported.last()).copied().unwrap_or(Isa::PORTABLE)
+    }
+
+    /// What `NILAS_ISA` calls it.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "avx512",
+        }
     }
 
     /// Every supported set, the narrowest first.

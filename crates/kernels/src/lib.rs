@@ -17,6 +17,7 @@ mod packed;
 mod positions;
 mod reduce;
 mod select;
+mod snappy;
 mod views;
 
 pub use arithmetic::{floor_to, narrow_decimals};
@@ -34,4 +35,5 @@ pub use packed::{CodeTest, Packed};
 pub use positions::{PositionSet, PositionSetBuilder};
 pub use reduce::{Reduction, reduce};
 pub use select::{coded, gather, select, set_places, spread};
+pub use snappy::decompress_snappy;
 pub use views::{ViewBuilder, parse_views};

@@ -10,4 +10,5 @@ mod keys;
 mod masks;
 mod packed;
 mod positions;
+mod snappy;
 mod values;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io::{Cursor, Read};
 
+use nilas_kernels::{Isa, decompress_snappy};
 use nilas_scan::{Error, Result};
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name, get_frame_content_size};
 
@@ -39,6 +40,7 @@ pub(super) fn decompress(codec: i64, stored: &[u8], size: usize, out: &mut Vec<u
             Ok(())
         }
         ZSTD => zstd(stored, size, out),
+        SNAPPY if decompress_snappy(Isa::best(), stored, size, out) => Ok(()),
         SNAPPY => block(stored, size, out, |to| snap::raw::Decoder::new().decompress(stored, to).map_err(text)),
         LZ4_RAW => block(stored, size, out, |to| lz4_flex::block::decompress_into(stored, to).map_err(text)),
         // Writers have given this name to three framings.
