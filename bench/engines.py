@@ -4,22 +4,23 @@ Each engine binds its tables afresh, then runs the SQL several times. Peers keep
 count, except that ClickHouse's cache of filter results is off. A peer is imported only in the process that runs it.
 """
 
-import csv
-import io
 import os
 import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 THREADS = 2
 # Over ten times what the slowest peer needs, so that only a hang reaches it.
 TIMEOUT_S = 300
+CSV_FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^,\n]*))([,\n])')
 
 Row = tuple[str | None, ...]
 # Tables by name, or one table that is named `t`.
@@ -34,6 +35,9 @@ class Job:
     sql: str
     repeat: int
     nilas_binary: str
+    threads: int = THREADS
+    # The widest instruction set that nilas's kernels may use, if not the machine's.
+    isa: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,12 @@ def literal(path: Path | str) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
+def text_rows(answer: pa.Table) -> list[Row]:
+    """An Arrow result as text."""
+    rows = zip(*(column.to_pylist() for column in answer.columns), strict=True)
+    return [tuple(None if value is None else str(value) for value in row) for row in rows]
+
+
 def timed(fetch: Callable[[], pa.Table], repeat: int) -> Result:
     """Times a peer up to its Arrow result. Turning that into text is not counted."""
     seconds = []
@@ -82,23 +92,35 @@ def timed(fetch: Callable[[], pa.Table], repeat: int) -> Result:
         start = time.perf_counter()
         answer = fetch()
         seconds.append(time.perf_counter() - start)
-    rows = zip(*(column.to_pylist() for column in answer.columns), strict=True)
-    return Result([tuple(None if value is None else str(value) for value in row) for row in rows], seconds)
+    return Result(text_rows(answer), seconds)
+
+
+def csv_rows(text: str) -> list[Row]:
+    """Reads nilas's CSV, where `""` is a string and an empty field NULL. Python 3.11's `csv` confuses the two."""
+    rows: list[Row] = []
+    row: list[str | None] = []
+    for field in CSV_FIELD.finditer(text):
+        quoted, bare, end = field.groups()
+        row.append(bare or None if quoted is None else quoted.replace('""', '"'))
+        if end == "\n":
+            rows.append(tuple(row))
+            row.clear()
+    return rows
 
 
 def nilas(job: Job, switch_off: str = "") -> Result:
     """The binary, timed by its own `--timer`: from parsing to the last row of CSV written."""
     command = [sys.executable, "-S", str(Path(__file__).with_name("peak_memory.py")), str(TIMEOUT_S), job.nilas_binary]
-    command += ["--threads", str(THREADS), "--format", "csv", "--timer"]
+    command += ["--threads", str(job.threads), "--format", "csv", "--timer"]
     command += [f"--table={name}={path}" for name, path in named(job.table).items()]
     script = (f"SET nilas.{switch_off} = false;\n" if switch_off else "") + f"{job.sql};\n" * job.repeat
-    done = subprocess.run([*command, "-c", script], capture_output=True, text=True, check=False)
+    environment = os.environ | ({"NILAS_ISA": job.isa} if job.isa else {})
+    done = subprocess.run([*command, "-c", script], env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}")
-    lines = list(csv.reader(io.StringIO(done.stdout)))
-    last_answer = lines[len(lines) - len(lines) // job.repeat + 1 :]
+    lines = csv_rows(done.stdout)
     return Result(
-        rows=[tuple(value or None for value in line or [""]) for line in last_answer],
+        rows=lines[len(lines) - len(lines) // job.repeat + 1 :],
         seconds=[
             float(ms) / 1000 for ms in re.findall(r"^time: ([\d.]+) ms$", done.stderr, re.MULTILINE)[-job.repeat :]
         ],
@@ -124,11 +146,12 @@ def s3_secret() -> str:
     return f"CREATE SECRET (TYPE s3, {keys}, ENDPOINT {endpoint}, URL_STYLE 'path', USE_SSL false)"
 
 
-def duckdb(job: Job) -> Result:
-    """DuckDB 1, with its Iceberg and Vortex extensions."""
+@contextmanager
+def duckdb_session(job: Job) -> Iterator[Any]:
+    """A connection to DuckDB, with the job's tables bound."""
     import duckdb
 
-    with duckdb.connect(config={"threads": THREADS}) as db:
+    with duckdb.connect(config={"threads": job.threads}) as db:
         db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         if "'s3://" in job.sql:
             for extension in ("httpfs", "avro", "iceberg"):
@@ -144,6 +167,12 @@ def duckdb(job: Job) -> Result:
                 db.execute(f"CREATE VIEW {name} AS FROM read_vortex({literal(path)})")
             else:
                 db.execute(f"CREATE VIEW {name} AS FROM read_parquet({literal(parquet_files(path))})")
+        yield db
+
+
+def duckdb(job: Job) -> Result:
+    """DuckDB 1, with its Iceberg and Vortex extensions."""
+    with duckdb_session(job) as db:
         return timed(lambda: db.sql(job.sql).to_arrow_table(), job.repeat)
 
 
@@ -163,7 +192,7 @@ def clickhouse(job: Job) -> Result:
     from chdb import session
 
     with session.Session() as db:
-        db.query(f"SET max_threads = {THREADS}, max_execution_time = {TIMEOUT_S}")
+        db.query(f"SET max_threads = {job.threads}, max_execution_time = {TIMEOUT_S}")
         db.query("SET join_use_nulls = 1, use_query_condition_cache = 0")
         for name, path in tables.items():
             files = f"file({literal(parquet_files(path))}, '{'Vortex' if is_vortex(path) else 'Parquet'}')"
@@ -174,7 +203,7 @@ def clickhouse(job: Job) -> Result:
 
 def polars(job: Job) -> Result:
     """Polars, on its streaming engine."""
-    os.environ["POLARS_MAX_THREADS"] = str(THREADS)
+    os.environ["POLARS_MAX_THREADS"] = str(job.threads)
     import polars as pl
 
     def scan(path: Path) -> pl.LazyFrame:
@@ -192,7 +221,7 @@ def datafusion(job: Job) -> Result:
     """Stock DataFusion."""
     from datafusion import SessionConfig, SessionContext
 
-    db = SessionContext(SessionConfig().with_target_partitions(THREADS))
+    db = SessionContext(SessionConfig().with_target_partitions(job.threads))
     for name, path in named(job.table).items():
         db.register_parquet(name, str(path))
     return timed(lambda: db.sql(job.sql).to_arrow_table(), job.repeat)

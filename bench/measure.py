@@ -4,16 +4,16 @@ import math
 import multiprocessing
 import statistics
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
+from answers import RATIO_TOLERANCE
 from engines import ENGINES, TIMEOUT_S, Job, Result, Row
 
 # One first run, and two warm ones.
 REPEAT = 3
 ERROR_CHARACTERS = 200
-# A quotient of decimals may be cut off after its sixth decimal place.
-RATIO_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def same_rows(found: list[Row], expected: list[Row], ratios: tuple[int, ...] = (
     return all(close(row[column], partners[exact(row)][column]) for row in found for column in ratios)
 
 
-def measure(engines: list[str], job: Job, expected: list[Row], rounds: int, ratios: tuple[int, ...] = ()) -> Timings:
+def measure(engines: list[str], job: Job, is_right: Callable[[list[Row]], bool], rounds: int) -> Timings:
     """Engines take turns within a round, so that a drift in the machine's speed falls on them all."""
     results: dict[str, list[Result]] = {engine: [] for engine in engines}
     problems: dict[str, str] = {}
@@ -95,7 +95,7 @@ def measure(engines: list[str], job: Job, expected: list[Row], rounds: int, rati
             result = isolated(engine, job)
             if isinstance(result, str):
                 problems[engine] = result
-            elif not same_rows(result.rows, expected, ratios):
+            elif not is_right(result.rows):
                 problems[engine] = "wrong answer"
             else:
                 results[engine].append(result)

@@ -5,6 +5,9 @@ import subprocess
 import sys
 from importlib import resources
 from pathlib import Path
+from typing import Any
+
+from engines import is_iceberg
 
 # For each query that divides, the columns of its answer that hold quotients.
 RATIOS = {1: (6, 7, 8), 8: (1,), 14: (0,), 17: (0,)}
@@ -19,17 +22,25 @@ def generate(scale: float, folder: Path) -> None:
 
 
 def tables(folder: Path, sql: str) -> dict[str, Path]:
-    """The tables in `folder` that `sql` names."""
-    return {file.stem: file for file in sorted(folder.glob("*.parquet")) if re.search(rf"\b{file.stem}\b", sql)}
+    """The Parquet files or Iceberg tables in `folder` that `sql` names."""
+    found = (path for path in sorted(folder.iterdir()) if path.suffix == ".parquet" or is_iceberg(path))
+    return {path.stem: path for path in found if re.search(rf"\b{path.stem}\b", sql)}
+
+
+def duckdb_with(extension: str) -> Any:
+    """A connection to DuckDB, with an extension loaded from its Python package."""
+    import duckdb
+
+    package = Path(str(resources.files(f"duckdb_extension_{extension}")))
+    db = duckdb.connect()
+    db.execute("SET enable_progress_bar = false")
+    db.load_extension(str(package / f"extensions/v{duckdb.__version__}/{extension}.duckdb_extension"))
+    return db
 
 
 def queries(scale: float) -> dict[int, str]:
     """The queries by number."""
-    import duckdb
-
-    package = Path(str(resources.files("duckdb_extension_tpch")))
-    with duckdb.connect() as db:
-        db.load_extension(str(package / f"extensions/v{duckdb.__version__}/tpch.duckdb_extension"))
+    with duckdb_with("tpch") as db:
         texts = db.execute("SELECT query_nr, query FROM tpch_queries()").fetchall()
     # Below a tenth, the share would grow so large that no part has it.
     share = f"{float(STOCK_SHARE) / max(scale, 0.1):.10f}"

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +17,17 @@ from numpy.typing import NDArray
 from pyiceberg.schema import Schema
 from pyiceberg.types import DateType, IntegerType, LongType, NestedField, StringType, TimestampType
 
+import clicks_kit
 import iceberg_files as files
+import tpcds_kit
+import tpch_iceberg_kit
 import tpch_kit
+from answers import RATIO_TOLERANCE
 from engines import Tables
 from iceberg_table import Table
+
+# What a suite's size is divided by. Below 1, the suite grows.
+Shrink = int | Fraction
 
 SEED = 1
 # Row groups, pages and dictionaries about as large as Iceberg's Java writer makes them.
@@ -49,6 +57,10 @@ class Query:
     left_out: dict[str, str] = field(default_factory=dict)
     # The columns of the answer that hold quotients, which need not match to the last digit.
     ratios: tuple[int, ...] = ()
+    # Where its reference answer is kept, if the order of its rows is checked too.
+    answers: Path | None = None
+    # How far a float may be from that answer's.
+    tolerance: float = RATIO_TOLERANCE
 
 
 def once(path: Path, write: Callable[[Path], None]) -> Path:
@@ -86,7 +98,7 @@ def scan_name(style: str, percent: float) -> str:
     return f"scan {style} {percent}%"
 
 
-def deletes(root: Path, shrink: int) -> list[Query]:
+def deletes(root: Path, shrink: Shrink) -> list[Query]:
     """8M rows in 4 files, with position delete files and with deletion vectors, at five densities."""
     rows = 2_000_000 // shrink
 
@@ -110,7 +122,7 @@ def deletes(root: Path, shrink: int) -> list[Query]:
     ]
 
 
-def upserts(root: Path, shrink: int) -> list[Query]:
+def upserts(root: Path, shrink: Shrink) -> list[Query]:
     """8M rows, then 200 streaming commits that each replace 5,000 of them through equality deletes."""
     rows = 1_000_000 // shrink
 
@@ -138,7 +150,7 @@ def upserts(root: Path, shrink: int) -> list[Query]:
     ]
 
 
-def dictionary(root: Path, shrink: int, distinct: int = 20_000) -> list[Query]:
+def dictionary(root: Path, shrink: Shrink, distinct: int = 20_000) -> list[Query]:
     """100M events, filtered on dictionary-encoded strings in no order, where bounds prune nothing."""
     rows = 1_000_000 // shrink
     alphabet = np.frombuffer(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", dtype="S1")
@@ -177,7 +189,7 @@ def dictionary(root: Path, shrink: int, distinct: int = 20_000) -> list[Query]:
     return [Query(name, table, sql) for name, sql in queries.items()]
 
 
-def vortex(root: Path, shrink: int) -> list[Query]:
+def vortex(root: Path, shrink: Shrink) -> list[Query]:
     """The dictionary suite on a Vortex file from vortex-data, with 1,000 values: few enough to get a dictionary."""
     import vortex as vx
 
@@ -191,7 +203,7 @@ def vortex(root: Path, shrink: int) -> list[Query]:
     return [Query(query.name, table, query.sql, plain) for query in queries]
 
 
-def planning(root: Path, shrink: int) -> list[Query]:
+def planning(root: Path, shrink: Shrink) -> list[Query]:
     """10,000 small files in 200 manifests, partitioned by day."""
     days, files_a_day, rows = 200, max(50 // shrink, 1), 100
 
@@ -213,7 +225,7 @@ def planning(root: Path, shrink: int) -> list[Query]:
     return [Query(name, table, sql) for name, sql in queries.items()]
 
 
-def planning_scale(root: Path, shrink: int) -> list[Query]:
+def planning_scale(root: Path, shrink: Shrink) -> list[Query]:
     """Tables of metadata alone, 100 files to a manifest: every manifest is read, and every file pruned by its bounds.
 
     The smallest table shows what does not grow with the number of files.
@@ -235,7 +247,7 @@ def planning_scale(root: Path, shrink: int) -> list[Query]:
     return [Query(f"{count:,}", once(root / f"files-{count}", partial(write, count)), sql) for count in counts]
 
 
-def joins(root: Path, shrink: int) -> list[Query]:
+def joins(root: Path, shrink: Shrink) -> list[Query]:
     """A fact table of 40M rows, joined to dimensions whose selected keys are contiguous, gapped or sparse."""
     rows, days_a_file, item_count = 5_000_000 // shrink, 250, max(1_000_000 // shrink, 5)
 
@@ -269,7 +281,7 @@ def joins(root: Path, shrink: int) -> list[Query]:
     return [Query(name, tables, sql) for name, sql in queries.items()]
 
 
-def rollups(root: Path, shrink: int) -> list[Query]:
+def rollups(root: Path, shrink: Shrink) -> list[Query]:
     """32M readings, four an hour, in order of sensor and time. The files end on whole hours, within a sensor."""
     sensors, a_sensor, an_hour = max(4_000 // shrink, 2), 8_000, 4
     a_file = (333_337 // shrink) * an_hour
@@ -303,9 +315,9 @@ def rollups(root: Path, shrink: int) -> list[Query]:
     return [Query(name, table, sql.format(key)) for name, key in keys.items()]
 
 
-def tpch(root: Path, shrink: int) -> list[Query]:
+def tpch(root: Path, shrink: Shrink) -> list[Query]:
     """The 22 queries of TPC-H on Parquet, at scale factor 10. This is no audited TPC-H result."""
-    scale = 10 / shrink
+    scale = float(10 / shrink)
     folder = once(root / "tables", partial(tpch_kit.generate, scale))
     return [
         Query(f"q{number}", tpch_kit.tables(folder, sql), sql, ratios=tpch_kit.RATIOS.get(number, ()))
@@ -313,7 +325,43 @@ def tpch(root: Path, shrink: int) -> list[Query]:
     ]
 
 
+def tpch_iceberg(root: Path, shrink: Shrink) -> list[Query]:
+    """TPC-H at scale factor 10 on Iceberg tables, where position deletes remove 5% of all but nation and region."""
+    scale = float(10 / shrink)
+    folder = once(root / "tables", partial(tpch_iceberg_kit.generate, np.random.default_rng(SEED), scale, JAVA_LAYOUT))
+    return [
+        Query(f"q{number}", tpch_kit.tables(folder, sql), sql, answers=folder / "answers")
+        for number, sql in tpch_kit.queries(scale).items()
+    ]
+
+
+def tpcds(root: Path, shrink: Shrink) -> list[Query]:
+    """The 99 queries of TPC-DS on Parquet, at scale factor 1. This is no audited TPC-DS result."""
+    folder = once(root / "tables", partial(tpcds_kit.generate, float(1 / shrink)))
+    return [
+        Query(
+            f"q{number}",
+            tpch_kit.tables(folder, sql),
+            sql,
+            answers=folder / "answers",
+            tolerance=tpcds_kit.TOLERANCES.get(number, RATIO_TOLERANCE),
+        )
+        for number, sql in tpcds_kit.queries().items()
+    ]
+
+
+def clicks(root: Path, shrink: Shrink) -> list[Query]:
+    """10M page views in a wide, skewed table of many strings, with top-k and high-cardinality queries."""
+
+    def write(path: Path) -> None:
+        clicks_kit.generate(np.random.default_rng(SEED), max(10_000_000 // shrink, 1), path / "views")
+
+    folder = once(root / "tables", write)
+    return [Query(name, folder / "views", sql, answers=folder / "answers") for name, sql in clicks_kit.QUERIES.items()]
+
+
 # Each takes its folder, and a number to divide its size by.
-RACES: dict[str, Callable[[Path, int], list[Query]]] = {
-    suite.__name__: suite for suite in (deletes, upserts, dictionary, vortex, planning, joins, rollups, tpch)
+RACES: dict[str, Callable[[Path, Shrink], list[Query]]] = {
+    suite.__name__.replace("_", "-"): suite
+    for suite in (deletes, upserts, dictionary, vortex, planning, joins, rollups, tpch, tpch_iceberg, tpcds, clicks)
 }

@@ -1,6 +1,7 @@
 """PyIceberg reads the generated tables as they are described."""
 
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from pyiceberg.table import StaticTable
 
@@ -50,3 +51,18 @@ def test_data_is_written_again_only_after_an_unfinished_attempt(tmp_path):
     workloads.once(path, lambda path: path.mkdir())
     workloads.once(path, interrupted)
     assert list(path.iterdir()) == []
+
+
+def test_tpch_on_iceberg_lacks_a_twentieth_of_its_rows(tmp_path):
+    tables = workloads.tpch_iceberg(tmp_path, SHRINK)[4].table
+    live = {name: len(StaticTable.from_metadata(metadata_file(tables[name])).scan().to_arrow()) for name in tables}
+    assert (live["orders"], live["customer"], live["supplier"], live["nation"]) == (14_250, 1_425, 95, 25)
+
+
+def test_clicks_have_a_heavy_head_and_a_long_tail(tmp_path):
+    views = pq.read_table(workloads.clicks(tmp_path, SHRINK)[0].table)
+    counts = pc.value_counts(views["url"]).field("counts").to_pylist()
+    assert len(views) == 10_000
+    assert max(counts) > 100
+    assert counts.count(1) > 1_000
+    assert len(views.group_by(["url", "title"]).aggregate([])) == len(counts)
