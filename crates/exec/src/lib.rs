@@ -23,7 +23,7 @@ mod table;
 mod unread_fields;
 mod write;
 
-pub use copy::{CopyJob, CopyTarget, uuid_columns};
+pub use copy::{CopyJob, CopyTarget, is_uuid, uuid_columns};
 pub use engine::{Engine, LimitedMemory};
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use nilas_text::{Argument, TextFormat};

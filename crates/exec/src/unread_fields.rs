@@ -14,26 +14,19 @@ use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use crate::scan::ScanProvider;
 
 /// Runs one of the rules that move an access only above such a table: with joins and subqueries, they often fail.
-#[derive(Debug)]
-pub(crate) struct IfFieldsAreUnreadable(pub(crate) Arc<dyn OptimizerRule + Send + Sync>);
-
-impl OptimizerRule for IfFieldsAreUnreadable {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
-        let found = plan.apply_with_subqueries(|node| {
-            let stops = matches!(node, LogicalPlan::TableScan(scan) if has_unreadable_struct(scan));
-            Ok(if stops { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-        })?;
-        match (found, self.0.apply_order()) {
-            (TreeNodeRecursion::Stop, None) => self.0.rewrite(plan, config),
-            (TreeNodeRecursion::Stop, Some(_)) => {
-                plan.transform_down_with_subqueries(|node| self.0.rewrite(node, config))
-            }
-            _ => Ok(Transformed::no(plan)),
-        }
+pub(crate) fn guard(
+    rule: &dyn OptimizerRule,
+    plan: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let found = plan.apply_with_subqueries(|node| {
+        let stops = matches!(node, LogicalPlan::TableScan(scan) if has_unreadable_struct(scan));
+        Ok(if stops { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    })?;
+    match (found, rule.apply_order()) {
+        (TreeNodeRecursion::Stop, None) => rule.rewrite(plan, config),
+        (TreeNodeRecursion::Stop, Some(_)) => plan.transform_down_with_subqueries(|node| rule.rewrite(node, config)),
+        _ => Ok(Transformed::no(plan)),
     }
 }
 

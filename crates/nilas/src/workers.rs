@@ -49,5 +49,5 @@ impl Options {
 }
 
 fn functions() -> Functions {
-    Functions::new([ToUuid::Cast.into(), ToUuid::TryCast.into()])
+    Functions::new(ToUuid::ALL.map(Into::into))
 }

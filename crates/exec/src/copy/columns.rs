@@ -57,7 +57,8 @@ pub fn uuid_columns(plan: &LogicalPlan) -> Vec<usize> {
     (0..plan.schema().fields().len()).filter(|column| is_uuid(plan, *column)).collect()
 }
 
-fn is_uuid(plan: &LogicalPlan, column: usize) -> bool {
+/// Whether one column of `plan` is among its [`uuid_columns`].
+pub fn is_uuid(plan: &LogicalPlan, column: usize) -> bool {
     let (qualifier, field) = plan.schema().qualified_field(column);
     let by_name = |input: &LogicalPlan| {
         input.schema().index_of_column_by_name(qualifier, field.name()).is_some_and(|column| is_uuid(input, column))

@@ -24,7 +24,7 @@ use nilas_store::Storage;
 use nilas_text::write::{Compression, Compressor, Encoder, Layout};
 use tokio::sync::mpsc;
 
-pub use self::columns::uuid_columns;
+pub use self::columns::{is_uuid, uuid_columns};
 use self::draft::{Draft, Output};
 pub use self::target::CopyTarget;
 use self::target::Format;

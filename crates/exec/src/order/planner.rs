@@ -15,9 +15,10 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use nilas_scan::Switch;
 
+use crate::repairs::with_float_keys;
 use crate::settings::switches;
 
-/// Orders joins, and then plans as DataFusion does. An optimizer rule would run again in every pass.
+/// Orders joins, repairs keys that are floats, and then plans as DataFusion does. An optimizer rule would run again in every pass.
 #[derive(Debug)]
 pub(crate) struct OrderingPlanner;
 
@@ -29,7 +30,8 @@ impl QueryPlanner for OrderingPlanner {
             LogicalPlan::Explain(explain) if !explain.logical_optimization_succeeded => None,
             _ => super::reorder(plan, session)?,
         };
-        DefaultPhysicalPlanner::default().create_physical_plan(ordered.as_ref().unwrap_or(plan), session).await
+        let plan = with_float_keys(ordered.unwrap_or_else(|| plan.clone()))?;
+        DefaultPhysicalPlanner::default().create_physical_plan(&plan, session).await
     }
 }
 

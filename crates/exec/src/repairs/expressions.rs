@@ -12,9 +12,9 @@ use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast};
 use datafusion::optimizer::AnalyzerRule;
 use nilas_scan::Adapter;
 
-use super::arithmetic;
 use super::opaque::Opaque;
 use super::walk::{input_schema, rewrite_expressions};
+use super::{arithmetic, daylight, floats};
 
 #[derive(Debug)]
 pub(super) struct RepairExpressions;
@@ -27,21 +27,27 @@ impl AnalyzerRule for RepairExpressions {
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         plan.transform_up_with_subqueries(|node| {
             let schema = input_schema(&node)?;
-            rewrite_expressions(node, |expr| Ok(repair(expr, &schema)))
+            rewrite_expressions(node, |expr| repair(expr, &schema))
         })
         .data()
     }
 }
 
-fn repair(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
+fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+    if floats::repair_equality(&mut expr, schema) {
+        return Ok(Transformed::yes(expr));
+    }
     let may_give_null = matches!(expr, Expr::TryCast(_));
-    match &mut expr {
+    Ok(match &mut expr {
         Expr::Cast(Cast { expr: inner, field }) | Expr::TryCast(TryCast { expr: inner, field }) => {
             match (inner.get_type(schema), field.data_type()) {
                 // Arrow would drop the zone and leave the time in UTC.
                 (Ok(DataType::Timestamp(_, Some(zone))), DataType::Timestamp(_, None)) if !is_utc(&zone) => {
                     **inner = to_local_time().call(vec![std::mem::take(inner)]);
                     Transformed::yes(expr)
+                }
+                (Ok(from), to) if daylight::reads_a_changing_clock(&from, to) => {
+                    Transformed::yes(daylight::cast_in_zone(std::mem::take(inner), to, may_give_null)?)
                 }
                 (Ok(from), to) if inner.as_literal().is_none() && changes_values(&from, to, may_give_null) => {
                     Transformed::yes(Opaque::AfterCast.around(expr))
@@ -62,7 +68,7 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
             Transformed::new_transformed(expr, changed)
         }
         _ => arithmetic::checked(expr, schema),
-    }
+    })
 }
 
 /// 0.0 and -0.0 of a float type, if `item` is a literal zero under any casts.

@@ -2,14 +2,19 @@
 
 mod arithmetic;
 mod calendar;
+mod correlation;
+mod daylight;
 mod expressions;
 mod filters;
+mod floats;
 mod frames;
+mod guarded;
 mod opaque;
 mod simplify;
 mod sole;
 mod subqueries;
 mod sum;
+mod volatile;
 mod walk;
 mod zoned;
 
@@ -20,6 +25,9 @@ use datafusion::logical_expr::ScalarUDF;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
 pub(crate) use self::calendar::per_second;
+pub(crate) use self::daylight::in_zone;
+pub(crate) use self::floats::with_float_keys;
+use self::guarded::Guarded;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
 
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.
@@ -32,22 +40,25 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     analyzer.insert(0, Arc::new(subqueries::RepairSubqueries));
     analyzer.insert(0, Arc::new(frames::RepairFrames));
     analyzer.push(Arc::new(expressions::RepairExpressions));
+    analyzer.push(Arc::new(correlation::ComputeCorrelatedKeys));
 
     let mut optimizer = Optimizer::new().rules;
     for rule in &mut optimizer {
-        match rule.name() {
-            "simplify_expressions" => *rule = Arc::new(simplify::GuardedSimplifier(rule.clone())),
-            "push_down_filter" => *rule = Arc::new(filters::GuardedPushdown(rule.clone())),
+        let (stock, order) = (rule.clone(), rule.apply_order());
+        *rule = Arc::new(match rule.name() {
+            "simplify_expressions" => Guarded { rule: stock, guard: simplify::guard, order },
+            "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
-                *rule = Arc::new(crate::unread_fields::IfFieldsAreUnreadable(rule.clone()));
+                Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }
             }
-            _ => {}
-        }
+            _ => continue,
+        });
     }
     builder.with_analyzer_rules(analyzer).with_optimizer_rules(optimizer)
 }
 
 /// The functions that repairs leave in plans, and that SQL cannot name.
 pub(crate) fn unnamed_functions() -> impl Iterator<Item = ScalarUDF> {
-    arithmetic::functions().into_iter().chain([opaque::Opaque::AfterCast.into(), sole::Sole.into()])
+    let others = [opaque::Opaque::AfterCast.into(), sole::Sole.into(), floats::FloatKey.into()];
+    arithmetic::functions().into_iter().chain(daylight::functions()).chain(others)
 }

@@ -4,8 +4,6 @@
 //! constant; and it makes such lists from `x = 1 OR x = 2`. It also moves a cast to a finer unit of time from a
 //! column to a literal, whose last digits are then lost. That move is done here, exactly.
 
-use std::sync::Arc;
-
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
@@ -14,42 +12,42 @@ use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{
     BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, binary_expr, lit,
 };
-use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
 use super::calendar::per_second;
 use super::opaque::Opaque;
+use super::volatile::without_copies;
 use super::walk::{input_schema, rewrite_expressions};
 
-#[derive(Debug)]
-pub(super) struct GuardedSimplifier(pub(super) Arc<dyn OptimizerRule + Send + Sync>);
+pub(super) fn guard(
+    simplifier: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    without_copies(node, config.alias_generator(), |node| simplify(simplifier, node, config))
+}
 
-impl OptimizerRule for GuardedSimplifier {
-    fn name(&self) -> &str {
-        self.0.name()
+fn simplify(
+    simplifier: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let (mut lists, mut casts) = (0, false);
+    node.apply_expressions(|expr| {
+        expr.apply(|part| {
+            lists += usize::from(matches!(part, Expr::InList(_)) || is_or(part));
+            casts |= cast_to_timestamp(part).is_some();
+            Ok(TreeNodeRecursion::Continue)
+        })
+    })?;
+    if lists < 2 && !casts {
+        return simplifier.rewrite(node, config);
     }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        self.0.apply_order()
-    }
-
-    fn rewrite(&self, node: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
-        let (mut lists, mut casts) = (0, false);
-        node.apply_expressions(|expr| {
-            expr.apply(|part| {
-                lists += usize::from(matches!(part, Expr::InList(_)) || is_or(part));
-                casts |= cast_to_timestamp(part).is_some();
-                Ok(TreeNodeRecursion::Continue)
-            })
-        })?;
-        if lists < 2 && !casts {
-            return self.0.rewrite(node, config);
-        }
-        let schema = input_schema(&node)?;
-        let guarded = rewrite_expressions(node, |parent| guard_operands(parent, &schema))?;
-        let simplified = self.0.rewrite(guarded.data, config)?;
-        let bare = rewrite_expressions(simplified.data, |expr| Ok(unguard(expr, &schema)))?;
-        Ok(Transformed::new_transformed(bare.data, simplified.transformed || bare.transformed))
-    }
+    let schema = input_schema(&node)?;
+    let guarded = rewrite_expressions(node, |parent| guard_operands(parent, &schema))?;
+    let simplified = simplifier.rewrite(guarded.data, config)?;
+    let bare = rewrite_expressions(simplified.data, |expr| Ok(unguard(expr, &schema)))?;
+    Ok(Transformed::new_transformed(bare.data, simplified.transformed || bare.transformed))
 }
 
 fn is_or(expr: &Expr) -> bool {

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use datafusion::common::alias::AliasGenerator;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, ScalarValue, not_impl_err};
@@ -19,6 +20,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 
 use super::sole::sole;
+use super::volatile::{tests_a_volatile_value, with_calls_below};
 use super::walk::{input_schema, rewrite_expressions};
 
 /// A name for the column of an `IN` subquery, which sets it apart from the outer query's.
@@ -33,6 +35,7 @@ impl AnalyzerRule for RepairSubqueries {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        let names = AliasGenerator::new();
         plan.transform_up_with_subqueries(|node| {
             if let LogicalPlan::SubqueryAlias(alias) = &node
                 && let LogicalPlan::Subquery(lateral) = alias.input.as_ref()
@@ -43,13 +46,20 @@ impl AnalyzerRule for RepairSubqueries {
             if !has_subquery {
                 return Ok(Transformed::no(node));
             }
-            // DataFusion joins to test a condition, but it has no plan for a test that is a value.
-            let is_value = !matches!(node, LogicalPlan::Filter(_) | LogicalPlan::Join(_));
-            let schema = input_schema(&node)?;
-            rewrite_expressions(node, |expr| repair(expr, is_value, &schema))
+            if tests_a_volatile_value(&node)? {
+                return with_calls_below(node, || names.next("(tested)"), repair_node);
+            }
+            repair_node(node)
         })
         .data()
     }
+}
+
+fn repair_node(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    // DataFusion joins to test a condition, but it has no plan for a test that is a value.
+    let is_value = !matches!(node, LogicalPlan::Filter(_) | LogicalPlan::Join(_));
+    let schema = input_schema(&node)?;
+    rewrite_expressions(node, |expr| repair(expr, is_value, &schema))
 }
 
 fn repair(expr: Expr, is_value: bool, schema: &DFSchema) -> Result<Transformed<Expr>> {
@@ -79,7 +89,7 @@ fn repair(expr: Expr, is_value: bool, schema: &DFSchema) -> Result<Transformed<E
     }))
 }
 
-fn is_correlated(plan: &LogicalPlan) -> bool {
+pub(super) fn is_correlated(plan: &LogicalPlan) -> bool {
     // A lateral subquery's references are to the plan that holds it.
     !matches!(plan, LogicalPlan::Subquery(_))
         && (plan.contains_outer_reference() || plan.inputs().into_iter().any(is_correlated))

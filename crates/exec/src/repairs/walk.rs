@@ -1,11 +1,13 @@
 //! Rewrites the expressions of one plan node, and keeps the names by which its parents know them.
 
+use std::sync::Arc;
+
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
 /// The columns that the expressions of `node` can read.
 pub(super) fn input_schema(node: &LogicalPlan) -> Result<DFSchema> {
@@ -32,4 +34,10 @@ pub(super) fn rewrite_expressions(
         Expr::GroupingSet(_) => expr.map_children(&mut named),
         _ => named(expr),
     })
+}
+
+/// The columns of `kept` from `input`, and then the `added` ones.
+pub(super) fn projected(input: LogicalPlan, kept: &DFSchema, added: &[Expr]) -> Result<LogicalPlan> {
+    let columns = kept.columns().into_iter().map(Expr::Column).chain(added.iter().cloned());
+    Projection::try_new(columns.collect(), Arc::new(input)).map(LogicalPlan::Projection)
 }

@@ -18,6 +18,8 @@ use arrow::row::{RowConverter, SortField};
 use arrow::temporal_conversions::as_datetime_with_timezone;
 use arrow::util::display::array_value_to_string;
 
+use crate::repairs::in_zone;
+
 pub(super) const UTC: &str = "+00:00";
 
 /// Any number of so many digits comes back from a double as it was written.
@@ -99,7 +101,7 @@ pub(super) fn convert(values: &ArrayRef, to: &DataType, zone: &str) -> Result<Ar
         (Timestamp(unit, Some(_)), Date32 | Timestamp(_, None)) => convert(&on_clock(values, *unit, zone)?, to, zone),
         (Date32 | Date64 | Timestamp(_, None), Timestamp(unit, Some(_))) => {
             let clock = convert(values, &Timestamp(*unit, None), zone)?;
-            strictly(&strictly(&clock, &Timestamp(*unit, Some(zone.into())))?, to)
+            strictly(&in_zone(&clock, *unit, zone, false)?, to)
         }
         (Float16, _) => via(&Float32),
         (Float32 | Float64, _) if !to.is_floating() => parsed(&spelt(values, to)?, to, zone),
@@ -185,7 +187,7 @@ fn parsed(values: &ArrayRef, to: &DataType, zone: &str) -> Result<ArrayRef> {
     };
     refuse(values, &BooleanArray::from_unary(texts, is_finer), to)?;
     match to {
-        Timestamp(unit, Some(_)) => strictly(&strictly(values, &Timestamp(*unit, Some(zone.into())))?, to),
+        Timestamp(unit, Some(_)) => strictly(&in_zone(values, *unit, zone, false)?, to),
         _ => strictly(values, to),
     }
 }

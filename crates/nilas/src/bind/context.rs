@@ -16,7 +16,8 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use futures::FutureExt;
 
 use super::Parameters;
-use super::types::{Timestamps, ToUuid};
+use super::types::Timestamps;
+use super::uuids::ToUuid;
 
 pub(super) const INFORMATION_SCHEMA: &str = "information_schema";
 

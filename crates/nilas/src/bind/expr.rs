@@ -7,13 +7,13 @@ use std::ops::ControlFlow;
 
 use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::sql::sqlparser::ast::{
-    DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident, ObjectNamePart, Query, Value,
-    ValueWithSpan, VisitMut, VisitorMut,
+    BinaryOperator, DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident,
+    ObjectNamePart, Query, Value, ValueWithSpan, VisitMut, VisitorMut,
 };
 
 use super::query::{empty_body, query_of};
 use super::select::{Computed, Output};
-use super::types::ToUuid;
+use super::uuids::ToUuid;
 use super::{Binder, names};
 use crate::error::{Error, Result};
 use crate::sql::limits::{self, MAX_NESTING, check_depth, check_doublings};
@@ -157,6 +157,10 @@ impl<'w> Walk<'w, '_> {
             }
             Expr::Value(ValueWithSpan { value: Value::Placeholder(name), .. }) => {
                 self.expr = Some(self.binder.context.parameters.bind(name)?);
+            }
+            // It is a power in PostgreSQL and DuckDB, and XOR in Spark, so either meaning would mislead some.
+            Expr::BinaryOp { op: BinaryOperator::BitwiseXor, .. } => {
+                return Err(Error::unsupported("the operator ^ (write power(a, b) or a XOR b)"));
             }
             Expr::Collate { .. } => return Err(Error::unsupported("COLLATE")),
             Expr::Cast { array: true, .. } => return Err(Error::unsupported("CAST(... AS type ARRAY)")),

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
-use datafusion::logical_expr::ExprSchemable;
+use datafusion::logical_expr::{self, ExprSchemable};
 use datafusion::sql::sqlparser::ast::{AccessExpr, Expr, Ident, Value, ValueWithSpan, visit_expressions_mut};
 
 use super::expr::Aliases;
@@ -73,6 +73,11 @@ impl Binder<'_> {
 
     /// The type of a bound expression, if it can be planned apart from its query.
     pub(super) fn type_of(&mut self, expr: &Expr, aliases: Aliases) -> Option<DataType> {
+        self.planned(expr, aliases)?.get_type(&DFSchema::empty()).ok()
+    }
+
+    /// A bound expression, planned apart from its query. Its columns are outer references.
+    pub(super) fn planned(&mut self, expr: &Expr, aliases: Aliases) -> Option<logical_expr::Expr> {
         let mut expr = expr.clone();
         if let Aliases::First(outputs) | Aliases::Last(outputs) = aliases {
             // After binding, only an alias is a name of one part.
@@ -87,7 +92,7 @@ impl Binder<'_> {
             });
         }
         let none = DFSchema::empty();
-        self.in_scope(|planner, context| planner.sql_to_expr(expr, &none, context)?.get_type(&none)).ok()
+        self.in_scope(|planner, context| planner.sql_to_expr(expr, &none, context)).ok()
     }
 }
 

@@ -1,13 +1,16 @@
 //! Gives a literal such as `0.07` the type of the value that it meets.
 //!
 //! Such a literal is a double, so that doubles keep their range and NaNs, and division keeps its digits. Next to a
-//! decimal that would lose exactness, and next to a float it would never be equal. There it is read again from its
-//! text, in the other value's kind of type. So is a number in quotes, which DataFusion would round to a decimal's scale.
+//! decimal or compared with an integer that would lose exactness, and next to a float it would never be equal. There
+//! it is read again from its text, as a decimal or a float. So is a number in quotes, which DataFusion would round to a
+//! decimal's scale.
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
+use std::ops::ControlFlow;
+
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use datafusion::sql::sqlparser::ast::{
     self, BinaryOperator, CastKind, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
-    UnaryOperator, Value, ValueWithSpan,
+    UnaryOperator, Value, ValueWithSpan, visit_expressions_mut,
 };
 
 use super::expr::Aliases;
@@ -20,6 +23,8 @@ pub(super) const UNIFYING: [&str; 6] = ["coalesce", "greatest", "ifnull", "least
 
 /// The digits of the greatest unsigned integer.
 const UNSIGNED_DIGITS: u64 = 20;
+/// The digits after the point that a decimal has room for beside any integer.
+const FRACTION_DIGITS: usize = DECIMAL128_MAX_PRECISION as usize - UNSIGNED_DIGITS as usize;
 
 impl Binder<'_> {
     /// Retypes the literals among the operands of `expr`, which are already bound.
@@ -43,7 +48,10 @@ impl Binder<'_> {
                 Ok(())
             }
             // Each bound may need another unit of time.
-            Expr::Between { expr: value, negated, low, high } if times::is_far(low) || times::is_far(high) => {
+            Expr::Between { expr: value, negated, low, high }
+                if (times::is_far(low) || times::is_far(high))
+                    && !self.planned(value, aliases).is_some_and(|value| value.is_volatile()) =>
+            {
                 let (operators, op) = if *negated { ([Lt, Gt], Or) } else { ([GtEq, LtEq], And) };
                 let mut test = |op, bound: &Expr| {
                     let mut test = Expr::BinaryOp { left: value.clone(), op, right: Box::new(bound.clone()) };
@@ -78,31 +86,7 @@ impl Binder<'_> {
         }
     }
 
-    /// A `TIME` literal has nanoseconds, and DataFusion compares no two times of different units. As plain text it
-    /// takes the unit of the time that it meets, if that holds all its digits.
-    fn unify_times(&mut self, operands: &mut [&mut Expr], aliases: Aliases) {
-        if !operands.iter().any(|operand| time_text(operand).is_some()) {
-            return;
-        }
-        let digits =
-            match operands.iter().find(|other| time_text(other).is_none()).and_then(|it| self.type_of(it, aliases)) {
-                Some(DataType::Time32(TimeUnit::Millisecond)) => 3,
-                Some(DataType::Time64(TimeUnit::Microsecond)) => 6,
-                _ => return,
-            };
-        let fits =
-            |text: &String| text.split_once('.').is_none_or(|(_, part)| part.trim_end_matches('0').len() <= digits);
-        for operand in operands {
-            if let Some(text) = time_text(operand).filter(fits) {
-                **operand = Expr::value(Value::SingleQuotedString(text));
-            }
-        }
-    }
-
     fn unify(&mut self, mut operands: Vec<&mut Expr>, compared: bool, aliases: Aliases) -> Result<()> {
-        if compared {
-            self.unify_times(&mut operands, aliases);
-        }
         if operands.iter().filter(|operand| !is_constant(operand)).count() > 1 {
             let typed = operands.iter_mut().filter(|operand| !is_constant(operand)).filter_map(|operand| {
                 let of = if quoted_text(operand).is_some() { DataType::Utf8 } else { self.type_of(operand, aliases)? };
@@ -111,6 +95,9 @@ impl Binder<'_> {
             let mut typed: Vec<_> = typed.collect();
             times::unify(&mut typed, compared);
             unify_layouts(&mut typed, compared);
+            if compared {
+                self.unify_uuids(&mut typed);
+            }
             if typed.iter().any(|(_, of)| of.is_decimal()) {
                 typed.iter_mut().filter(|(_, of)| of.is_string()).try_for_each(|(text, _)| as_number(text))?;
             }
@@ -121,7 +108,7 @@ impl Binder<'_> {
 
     fn unify_numbers(&mut self, operands: Vec<&mut Expr>, compared: bool, aliases: Aliases) {
         let (constants, others): (Vec<_>, Vec<_>) = operands.into_iter().partition(|operand| is_constant(operand));
-        if others.is_empty() || !constants.iter().any(|constant| has_double(constant)) {
+        if constants.iter().all(|constant| doubles(constant).is_empty()) {
             return;
         }
         let Some(types) = others.iter().map(|other| self.type_of(other, aliases)).collect::<Option<Vec<_>>>() else {
@@ -129,8 +116,14 @@ impl Binder<'_> {
         };
         if types.iter().any(DataType::is_decimal) && !types.iter().any(DataType::is_floating) {
             constants.into_iter().for_each(|constant| retype(constant, exact_type));
-        } else if compared && types.iter().all(|other| *other == DataType::Float32) {
+        } else if compared && !types.is_empty() && types.iter().all(|other| *other == DataType::Float32) {
             constants.into_iter().for_each(|constant| retype(constant, float_type));
+        } else if compared && types.iter().all(DataType::is_integer) {
+            let texts: Vec<_> = constants.iter().map(|constant| doubles(constant)).collect();
+            let meets_an_integer = !types.is_empty() || texts.iter().any(Vec::is_empty);
+            if meets_an_integer && texts.iter().flatten().all(|text| exact_type(&shortened(text)).is_some()) {
+                constants.into_iter().for_each(read_beside_integers);
+            }
         }
     }
 }
@@ -192,26 +185,41 @@ fn is_constant(expr: &Expr) -> bool {
     }
 }
 
-/// The text of a literal such as `TIME '13:00:00'`.
-fn time_text(expr: &Expr) -> Option<String> {
-    let Expr::TypedString(ast::TypedString { data_type: ast::DataType::Time(..), value, .. }) = expr else {
-        return None;
-    };
-    value.value.clone().into_string()
-}
-
 /// The text of a literal that DataFusion would read as a double.
 fn double_text(expr: &Expr) -> Option<String> {
     let Expr::Value(ValueWithSpan { value: Value::Number(text, _), .. }) = expr else { return None };
     Some(text.replace('_', "")).filter(|text| text.parse::<u64>().is_err())
 }
 
-fn has_double(constant: &Expr) -> bool {
+/// The texts of the doubles in a constant.
+fn doubles(constant: &Expr) -> Vec<String> {
     match constant {
-        Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => has_double(inner),
-        Expr::BinaryOp { left, right, .. } => has_double(right) || has_double(left),
-        literal => double_text(literal).is_some(),
+        Expr::Nested(inner) | Expr::UnaryOp { expr: inner, .. } => doubles(inner),
+        Expr::BinaryOp { left, right, .. } => [doubles(left), doubles(right)].concat(),
+        literal => double_text(literal).into_iter().collect(),
     }
+}
+
+/// A number with at most [`FRACTION_DIGITS`] after its point, which compares with every integer as `text` does.
+fn shortened(text: &str) -> String {
+    match text.split_once('.') {
+        Some((whole, fraction)) if fraction.len() > FRACTION_DIGITS && !fraction.contains(['e', 'E']) => {
+            let (kept, dropped) = fraction.split_at(FRACTION_DIGITS - 1);
+            format!("{whole}.{kept}{}", u8::from(dropped.bytes().any(|digit| digit != b'0')))
+        }
+        _ => text.to_owned(),
+    }
+}
+
+/// Reads the doubles in a constant as decimals whose type can hold any integer too.
+fn read_beside_integers(constant: &mut Expr) {
+    let _ = visit_expressions_mut(constant, |part| {
+        if let Some(text) = double_text(part) {
+            *part = Expr::value(Value::Number(shortened(&text), false));
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    retype(constant, exact_type);
 }
 
 /// Reads each double in a constant from its text, as the type that `choose` gives for that text.

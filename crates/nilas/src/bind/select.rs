@@ -145,6 +145,7 @@ impl Binder<'_> {
         }
 
         depth = depth.max(self.expr_with(&mut select.group_by, Aliases::Last(&outputs))?);
+        self.spell_out_keys(&mut select.group_by, &outputs);
         depth = depth.max(self.expr_with(&mut select.qualify, Aliases::First(&outputs))?);
         for key in keys {
             let aliases = if is_bare(key) { Aliases::First(&outputs) } else { Aliases::Last(&outputs) };

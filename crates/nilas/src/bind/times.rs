@@ -17,11 +17,11 @@ use super::types::{cast_to, timestamp, unit_for};
 const NANOSECOND_YEARS: RangeInclusive<u32> = 1677..=2262;
 
 impl Binder<'_> {
-    /// Sets the unit of `expr`, if it makes a timestamp and names none. Its operands are already bound.
+    /// Sets the unit of `expr`, if it makes a time or a timestamp and names none. Its operands are already bound.
     pub(super) fn type_timestamp(&mut self, expr: &mut Expr, aliases: Aliases) {
         match expr {
             Expr::TypedString(ast::TypedString {
-                data_type: ast::DataType::Timestamp(digits @ None, _),
+                data_type: ast::DataType::Timestamp(digits @ None, _) | ast::DataType::Time(digits @ None, _),
                 value,
                 ..
             }) => {
@@ -34,6 +34,9 @@ impl Binder<'_> {
                     Some(from) if !fits_microseconds(operand, &from) => *digits = Some(9),
                     _ => {}
                 }
+            }
+            Expr::Cast { expr: operand, data_type: ast::DataType::Time(digits @ None, _), .. } => {
+                *digits = quoted_text(operand).is_some_and(needs_nanoseconds).then_some(9);
             }
             Expr::AtTimeZone { timestamp: operand, time_zone } => {
                 if let Some(zone) = quoted_text(time_zone)
@@ -65,6 +68,7 @@ impl Binder<'_> {
             }
             Expr::Function(call) => match call.name.to_string().as_str() {
                 "now" | "current_timestamp" => cast_to(expr, ast::DataType::Timestamp(None, TimezoneInfo::Tz)),
+                "current_time" | "make_time" => cast_to(expr, ast::DataType::Time(None, TimezoneInfo::None)),
                 "date_trunc" | "datetrunc" | "date_bin" => {
                     if let Some(time) = arguments(call).into_iter().nth(1)
                         && let Some(from) = self.type_of(time, aliases)

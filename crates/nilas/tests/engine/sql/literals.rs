@@ -67,3 +67,23 @@ fn a_uuid_is_its_canonical_text() {
     sql.rows("SELECT TRY_CAST(column1 AS UUID) FROM t", &format!("{lower} NULL NULL"));
     sql.fails("SELECT column1::uuid FROM t", Invalid, "'x' is not a UUID");
 }
+
+#[test]
+fn a_literal_compared_with_an_integer_is_exact() {
+    let sql = Sql::new("CREATE TABLE t AS FROM (VALUES (-1), (3), (9007199254740992), (9007199254740993)) v(n)");
+    for (test, found) in [
+        ("n = 9007199254740993.0", "9007199254740993"),
+        ("n > 9007199254740992.5", "9007199254740993"),
+        ("n IN (9007199254740992.0, 2.5, -1.)", "-1 9007199254740992"),
+        ("n BETWEEN -0.5 AND 9007199254740992.9", "3 9007199254740992"),
+        ("CASE n WHEN 9007199254740993.0 THEN true ELSE false END", "9007199254740993"),
+        ("n = 0.1 + 0.2 + 2.7", "3"),
+        ("n <= 2.999999999999999999999999999999", "-1"),
+        ("n < 3.000000000000000000000000000001", "-1 3"),
+        ("n BETWEEN 3.5 AND 1e300", "9007199254740992 9007199254740993"),
+    ] {
+        sql.rows(&format!("SELECT n FROM t WHERE {test} ORDER BY n"), found);
+    }
+    sql.rows("SELECT 9007199254740993 = 9007199254740992.0, 0.1 + 0.2 = 0.3", "false|false");
+    sql.rows("SELECT arrow_typeof(n * 0.5) FROM t LIMIT 1", "Float64");
+}

@@ -3,6 +3,8 @@
 mod api;
 mod catalogs;
 mod copy;
+mod floats;
+mod grouping;
 mod guests;
 mod hidden;
 mod limits;
@@ -18,6 +20,7 @@ mod resources;
 mod subqueries;
 mod text_files;
 mod times;
+mod volatile;
 mod writes;
 
 use std::num::NonZeroUsize;

@@ -1,6 +1,6 @@
 //! Precedence, overflow, and `IN` lists with NULL.
 
-use nilas::ErrorKind::Invalid;
+use nilas::ErrorKind::{Invalid, Unsupported};
 
 use super::{A_AND_B, Sql};
 
@@ -84,4 +84,11 @@ fn a_sum_fails_exactly_when_its_total_does_not_fit() {
         Invalid,
         "overflow",
     );
+}
+
+#[test]
+fn the_caret_is_refused_for_its_two_meanings() {
+    let sql = Sql::new("");
+    sql.fails("SELECT 2 ^ 3", Unsupported, "power(a, b) or a XOR b");
+    sql.rows("SELECT power(2, 3), 2 XOR 3", "8.0|1");
 }

@@ -116,3 +116,19 @@ fn any_and_all_tell_a_table_from_its_own_subquery() {
     sql.rows("SELECT id IN (SELECT id + 1 FROM a z WHERE z.s = a.s) FROM a ORDER BY id", "false false true false");
     sql.fails("SELECT * FROM a, b WHERE a.id > ANY (SELECT id FROM a WHERE a.id = b.w)", Unsupported, "an alias");
 }
+
+#[test]
+fn an_aggregate_is_correlated_on_a_computed_value() {
+    let sql = Sql::new(A_AND_B);
+    for (link, counts) in [
+        ("b.id + 1 = a.id", "0 1 2 0"),
+        ("a.id - 1 = b.w % 2 AND b.w > 1", "0 3 0 0"),
+        ("coalesce(b.id, 3) = a.id AND b.w * 10 = a.v", "1 0 0 0"),
+        ("CAST(b.w AS BOOLEAN) = (a.id > 0)", "4 4 4 0"),
+        ("CAST(b.id AS DOUBLE) = CAST(a.id AS DOUBLE)", "1 2 0 0"),
+    ] {
+        sql.rows(&format!("SELECT (SELECT count(*) FROM b WHERE {link}) FROM a ORDER BY id"), counts);
+    }
+    sql.rows("SELECT id FROM a WHERE 7 = (SELECT max(w) FROM b WHERE b.id + 1 = a.id)", "3");
+    decides(&sql, "EXISTS (SELECT 1 FROM b WHERE b.id + 1 = a.id)", "false true true false");
+}

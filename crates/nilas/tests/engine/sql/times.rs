@@ -1,6 +1,6 @@
 //! Timestamps beyond the range of nanoseconds, their units, and dates and wall times in a zone.
 
-use nilas::ErrorKind::Unsupported;
+use nilas::ErrorKind::{Invalid, Unsupported};
 
 use super::Sql;
 
@@ -74,4 +74,56 @@ fn dates_and_wall_times_are_local() {
     sql.rows("SELECT count(*) FROM t WHERE tz::TIMESTAMP = '2024-01-02 00:30:00'", "1");
     sql.rows("SELECT count(*) FROM t WHERE date_trunc('day', tz) IN (SELECT d FROM t)", "1");
     sql.rows("SELECT d::TIMESTAMPTZ, coalesce(d, tz) FROM t", "2024-01-02T00:00:00+01:00|2024-01-02T00:00:00+01:00");
+}
+
+#[test]
+fn a_time_has_microseconds_unless_it_asks_for_more() {
+    let sql = Sql::new("CREATE TABLE t AS SELECT arrow_cast('01:00:00', 'Time64(Microsecond)') AS us");
+    for (value, unit) in [
+        ("TIME '01:00:00.000001000'", "µs"),
+        ("CAST(TIMESTAMP '2024-01-01 01:00:00' AS TIME)", "µs"),
+        ("CAST(NULL AS TIME)", "µs"),
+        ("current_time", "µs"),
+        ("make_time(1, 2, 3)", "µs"),
+        ("TIME '01:00:00.000000001'", "ns"),
+        ("'01:00:00.000000001'::TIME", "ns"),
+        ("us::TIME(9)", "ns"),
+        ("us::TIME(9)::TIME", "µs"),
+    ] {
+        sql.rows(&format!("SELECT arrow_typeof({value}) FROM t"), &format!("Time64({unit})"));
+    }
+    sql.rows("SELECT us FROM t UNION SELECT TIME '02:00:00' ORDER BY 1", "01:00:00 02:00:00");
+    sql.rows("SELECT us FROM t INTERSECT SELECT CAST('01:00:00' AS TIME)", "01:00:00");
+    sql.rows("SELECT us FROM t EXCEPT SELECT TIME '01:00:00'", "");
+    sql.rows("SELECT count(*) FROM t WHERE TIME '01:00:00' IN (SELECT us FROM t)", "1");
+    sql.rows("SELECT arrow_cast('01:00:00.5', 'Time32(Millisecond)') > us FROM t", "true");
+    sql.rows("SELECT DATE '2024-01-01' + us FROM t", "2024-01-01T01:00:00");
+}
+
+/// Times that Oslo's clocks skipped, showed twice and showed once, and the instants that they stand for.
+pub(super) const CLOCK_CHANGES: [(&str, &str); 3] = [
+    ("2024-03-31 02:30:00", "2024-03-31T03:30:00+02:00"),
+    ("2024-10-27 02:30:00", "2024-10-27T02:30:00+01:00"),
+    ("2024-10-27 01:30:00", "2024-10-27T01:30:00+02:00"),
+];
+
+#[test]
+fn a_skipped_or_repeated_time_has_an_instant() {
+    for (clock, instant) in CLOCK_CHANGES {
+        let sql = Sql::new(&format!(
+            "CREATE TABLE t AS SELECT s, s::TIMESTAMP AS ts FROM (VALUES ('{clock}'), (NULL)) v(s);
+             SET TIME ZONE 'Europe/Oslo'"
+        ));
+        for value in
+            ["ts::TIMESTAMPTZ", "s::TIMESTAMPTZ", "TRY_CAST(s AS TIMESTAMPTZ)", "ts AT TIME ZONE 'Europe/Oslo'"]
+        {
+            sql.rows(&format!("SELECT {value} AS x FROM t ORDER BY x"), &format!("{instant} NULL"));
+        }
+        sql.rows(&format!("SELECT TIMESTAMPTZ '{clock}'"), instant);
+        sql.rows(&format!("SELECT count(*) FROM t WHERE ts = TIMESTAMPTZ '{instant}'"), "1");
+    }
+    let sql = Sql::new("SET TIME ZONE 'America/Sao_Paulo'");
+    sql.rows("SELECT CAST(DATE '2018-11-04' AS TIMESTAMPTZ)", "2018-11-04T01:00:00-02:00");
+    sql.rows("SELECT TRY_CAST('neither day nor hour' AS TIMESTAMPTZ)", "NULL");
+    sql.fails("SELECT CAST('neither day nor hour' AS TIMESTAMPTZ)", Invalid, "neither day nor hour");
 }

@@ -99,3 +99,38 @@ fn the_rows_of_values_do_not_change_each_other() {
     sql.fails("CREATE TABLE u AS SELECT to_timestamp_nanos(1) AS at", Invalid, "'at'");
     sql.fails("FROM u", Invalid, "no table named 'u'");
 }
+
+#[test]
+fn a_skipped_or_repeated_time_is_stored_as_it_is_cast() {
+    let sql = Warehouse::new("SET TIME ZONE 'Europe/Oslo'");
+    for (clock, instant) in crate::sql::times::CLOCK_CHANGES {
+        sql.script("CREATE OR REPLACE TABLE t (tz TIMESTAMPTZ)");
+        sql.script(&format!("INSERT INTO t VALUES ('{clock}'); INSERT INTO t VALUES (TIMESTAMP '{clock}')"));
+        sql.rows("FROM t", &format!("{instant} {instant}"));
+    }
+}
+
+#[test]
+fn text_meets_a_uuid_column_in_any_spelling() {
+    let (upper, lower) = ("A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11");
+    let sql = Warehouse::new(&format!(
+        "CREATE TABLE t (n INT, u UUID, spelt STRING);
+         INSERT INTO t VALUES (1, '{upper}', '{lower}'), (2, NULL, NULL);
+         CREATE TEMP TABLE s AS FROM (VALUES ('{upper}'), ('no uuid')) s(u)"
+    ));
+    for (rest, found) in [
+        (format!("t WHERE u = '{upper}'"), "1"),
+        (format!("t WHERE '{}' = (u)", upper.replace('-', "")), "1"),
+        (format!("t WHERE u IN ('{upper}', 'no uuid')"), "1"),
+        (format!("t WHERE u BETWEEN '{upper}' AND '{upper}'"), "1"),
+        (format!("t WHERE u <> '{upper}'"), ""),
+        (format!("(SELECT n, u AS id FROM t) WHERE id = '{upper}'"), "1"),
+        (format!("t WHERE spelt = '{upper}'"), ""),
+        ("t JOIN s USING (u)".to_owned(), "1"),
+        ("t WHERE EXISTS (SELECT 1 FROM s WHERE s.u = t.u)".to_owned(), "1"),
+    ] {
+        sql.rows(&format!("SELECT n FROM {rest}"), found);
+    }
+    sql.script("MERGE INTO t USING s ON t.u = s.u WHEN MATCHED THEN DELETE");
+    sql.rows("SELECT n FROM t", "2");
+}

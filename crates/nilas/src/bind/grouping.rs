@@ -1,0 +1,93 @@
+//! Spells out `GROUP BY ALL`.
+//!
+//! DataFusion groups by windows and constants too, and by each key under its alias, where no other expression finds it.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use datafusion::logical_expr::Volatility;
+use datafusion::logical_expr::planner::ContextProvider;
+use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, Value, Visit, Visitor};
+
+use super::Binder;
+use super::context::Context;
+use super::expr::Aliases;
+use super::select::{Computed, Output};
+
+impl Binder<'_> {
+    /// Replaces `ALL` by those of the `outputs` that are computed from one row.
+    pub(super) fn spell_out_keys(&mut self, group_by: &mut GroupByExpr, outputs: &[Output]) {
+        if !matches!(group_by, GroupByExpr::All(_)) {
+            return;
+        }
+        let (mut keys, mut constants, mut has_totals) = (Vec::new(), Vec::new(), false);
+        for (position, output) in (1usize..).zip(outputs) {
+            let value = match &output.value {
+                Computed::Column(column) => self.reference(column),
+                Computed::Expr(value) => Expr::clone(value),
+            };
+            let mut reads = Reads { context: &self.context, nesting: 0, varies: false };
+            if value.visit(&mut reads).is_break() {
+                has_totals = true;
+                continue;
+            }
+            let kind: &mut Vec<(usize, Expr)> = if reads.varies { &mut keys } else { &mut constants };
+            if kind.iter().all(|(_, known)| *known != value) {
+                kind.push((position, value));
+            }
+        }
+        if keys.is_empty() && !has_totals {
+            keys = constants;
+        }
+        // DataFusion leaves casts out of a key's name, so it can tell two casts of one value apart only by alias.
+        let mut names = HashSet::new();
+        let mut planned = keys.iter().filter_map(|(_, key)| self.planned(key, Aliases::None));
+        if planned.any(|key| !names.insert(key.schema_name().to_string())) {
+            return;
+        }
+        let written = |(position, key): (usize, Expr)| match key {
+            Expr::CompoundIdentifier(_) => key,
+            _ => Expr::value(Value::Number(position.to_string(), false)),
+        };
+        *group_by = GroupByExpr::Expressions(keys.into_iter().map(written).collect(), Vec::new());
+    }
+}
+
+/// Finds what a bound expression depends on. It breaks at an aggregate or a window of the expression's own query.
+struct Reads<'c, 'a> {
+    context: &'c Context<'a>,
+    /// How many subqueries enclose the current node.
+    nesting: usize,
+    /// Whether it may differ between rows.
+    varies: bool,
+}
+
+impl Visitor for Reads<'_, '_> {
+    type Break = ();
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+        self.varies |= matches!(expr, Expr::CompoundIdentifier(_));
+        if let Expr::Function(call) = expr
+            && self.nesting == 0
+        {
+            let name = call.name.to_string();
+            if call.over.is_some() || self.context.get_aggregate_meta(&name).is_some() {
+                return ControlFlow::Break(());
+            }
+            let function = self.context.get_function_meta(&name);
+            self.varies |=
+                name == "unnest" || function.is_some_and(|it| it.signature().volatility == Volatility::Volatile);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.nesting += 1;
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.nesting -= 1;
+        ControlFlow::Continue(())
+    }
+}
