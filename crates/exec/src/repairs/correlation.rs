@@ -11,7 +11,7 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
-use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator};
+use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, lit};
 use datafusion::optimizer::AnalyzerRule;
 
 use super::subqueries::is_correlated;
@@ -55,8 +55,13 @@ fn with_keys_below(node: LogicalPlan, names: &AliasGenerator) -> Result<Transfor
 
 /// The inner side of an equality between inner and outer values, unless it is a bare column.
 fn computed_key(condition: &mut Expr) -> Option<&mut Expr> {
+    // A condition on outer columns alone is one too, with `true` for its inner side.
+    let is_outer = condition.contains_outer() && !condition.any_column_refs();
+    if is_outer {
+        *condition = lit(true).eq(std::mem::take(condition));
+    }
     let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = condition else { return None };
     let (inner, outer) = if right.contains_outer() { (left, right) } else { (right, left) };
-    let is_computed = inner.any_column_refs() && !inner.contains_outer() && inner.try_as_col().is_none();
+    let is_computed = (is_outer || inner.any_column_refs()) && !inner.contains_outer() && inner.try_as_col().is_none();
     (is_computed && outer.contains_outer() && !outer.any_column_refs()).then_some(&mut **inner)
 }

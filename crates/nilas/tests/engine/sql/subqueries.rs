@@ -125,6 +125,7 @@ fn an_aggregate_is_correlated_on_a_computed_value() {
         ("a.id - 1 = b.w % 2 AND b.w > 1", "0 3 0 0"),
         ("coalesce(b.id, 3) = a.id AND b.w * 10 = a.v", "1 0 0 0"),
         ("CAST(b.w AS BOOLEAN) = (a.id > 0)", "4 4 4 0"),
+        ("a.v > 15 AND b.id = 2", "0 2 0 2"),
         ("CAST(b.id AS DOUBLE) = CAST(a.id AS DOUBLE)", "1 2 0 0"),
     ] {
         sql.rows(&format!("SELECT (SELECT count(*) FROM b WHERE {link}) FROM a ORDER BY id"), counts);
