@@ -1,24 +1,18 @@
 """Asks the engines, and judges their answers."""
 
 import datetime as dt
-import tempfile
+import uuid
 from collections import Counter
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
-from random import Random
 from typing import Any
-
-import duckdb
 
 import nilas
 
-from .queries import Queries
-from .tables import write_table
+from .cases import Cases, Rows
 
-QUERIES_FOR_EACH_SEED = 50
-# Longer answers say nothing more, and take long to compare.
-MAX_ROWS = 20_000
+BATCH_SIZES = [9, 64, 8192, 8192]
 
 
 class Verdict(Enum):
@@ -32,37 +26,27 @@ class Verdict(Enum):
     DIFFERENT = "different"
 
 
-def verdicts(seed: int) -> Iterator[tuple[Verdict, str]]:
-    """Each query's verdict, with a report unless all is well."""
-    rng = Random(seed)
+def verdicts(seed: int, folder: Path) -> Iterator[tuple[Verdict, str]]:
+    """Each query's verdict, with a report unless all is well. The seed's tables are left in `folder`."""
+    cases = Cases(seed, folder)
     with (
-        tempfile.TemporaryDirectory() as folder,
-        duckdb.connect(config={"threads": 1}) as reference,
         nilas.connect(threads=2, configured_catalogs=False) as fast,
         nilas.connect(threads=1, configured_catalogs=False) as plain,
     ):
-        paths = {name: Path(folder, f"{name}.parquet") for name in ("a", "b", "c")}
-        queries = Queries(rng, {name: write_table(rng, path) for name, path in paths.items()})
-        reference.execute("SET TimeZone = 'UTC'")
-        for name, path in paths.items():
-            reference.read_parquet(str(path)).create(name)
+        for name, path in cases.paths.items():
             fast.register(name, path)
             plain.register(name, path)
-        fast.sql(f"SET datafusion.execution.batch_size = {rng.choice([9, 64, 8192, 8192])}")
+        fast.sql(f"SET datafusion.execution.batch_size = {BATCH_SIZES[seed % len(BATCH_SIZES)]}")
         switches = "SELECT name FROM information_schema.df_settings WHERE name LIKE 'nilas.%' AND value = 'true'"
         for (switch,) in plain.sql(switches).fetchall():
             plain.sql(f"SET {switch} = false")
-        for _ in range(QUERIES_FOR_EACH_SEED):
-            yield judge(queries.query(2)[0], reference, {"on": fast, "off": plain})
+        for sql, rows in cases:
+            yield judge(sql, rows, {"on": fast, "off": plain})
 
 
-def judge(sql: str, reference: Any, connections: dict[str, nilas.Connection]) -> tuple[Verdict, str]:
-    """Holds each connection's answer against the reference's."""
-    try:
-        rows = reference.execute(sql).fetchmany(MAX_ROWS)
-    except duckdb.Error:
-        return Verdict.SKIPPED, ""
-    if len(rows) == MAX_ROWS:
+def judge(sql: str, rows: Rows | None, connections: dict[str, nilas.Connection]) -> tuple[Verdict, str]:
+    """Holds each connection's answer against the reference's `rows`."""
+    if rows is None:
         return Verdict.SKIPPED, ""
     expected = counted(rows)
     for shortcuts, connection in connections.items():
@@ -77,8 +61,17 @@ def judge(sql: str, reference: Any, connections: dict[str, nilas.Connection]) ->
     return (Verdict.SAME if rows else Verdict.SAME_EMPTY), ""
 
 
-def counted(rows: list[tuple[Any, ...]]) -> Counter[tuple[Any, ...]]:
-    """How often each row occurs. Python compares numbers of different types exactly, and instants across zones."""
-    return Counter(
-        tuple(value.astimezone(dt.UTC) if getattr(value, "tzinfo", None) else value for value in row) for row in rows
-    )
+def counted(rows: Rows) -> Counter[tuple[Any, ...]]:
+    """How often each row occurs."""
+    return Counter(tuple(map(comparable, row)) for row in rows)
+
+
+def comparable(value: Any) -> Any:
+    """A value that can be hashed, in one form for both engines. Python compares numbers of different types exactly."""
+    if isinstance(value, list):
+        return tuple(map(comparable, value))
+    if isinstance(value, dict):
+        return tuple((name, comparable(field)) for name, field in value.items())
+    if isinstance(value, uuid.UUID):
+        return str(value)
+    return value.astimezone(dt.UTC) if getattr(value, "tzinfo", None) else value

@@ -43,8 +43,10 @@ RECIPES = {
         "replace({text}, 'a', 'bb')",
         "CAST({integer} AS VARCHAR)",
         "CAST({date} AS VARCHAR)",
+        "CAST({uuid} AS VARCHAR)",
     ],
     "date": ["CAST({timestamp} AS DATE)"],
+    "time": ["CAST({timestamp} AS TIME)"],
     "timestamp": [
         "CAST({date} AS TIMESTAMP)",
         "({date} + INTERVAL '30 hours')",
@@ -57,6 +59,12 @@ RECIPES = {
 # Families that can be compared with others than their own.
 PARTNERS = {"integer": ["decimal", "float"], "decimal": ["integer"], "date": ["timestamp"], "timestamp": ["date"]}
 COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"]
+FRAMES = [
+    "",
+    "",
+    " RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING",
+    " GROUPS BETWEEN 1 PRECEDING AND 1 FOLLOWING",
+]
 PATTERNS = ["a%", "%b%", "_", "%", "%x", "a_", "", "%longer%"]
 
 
@@ -143,8 +151,10 @@ class Expressions:
         """A window function that gives tied rows the same value."""
         rng, family = self.rng, self.family()
         partition = f"PARTITION BY {rng.choice(self.columns)[0]}" if rng.random() < 0.7 else ""
-        over = f"OVER ({partition} ORDER BY {rng.choice(self.columns)[0]} {direction(rng)})"
+        over = f"OVER ({partition} ORDER BY {rng.choice(self.columns)[0]} {direction(rng)}{rng.choice(FRAMES)})"
         value = self.value(family, 0)
+        if family == "integer" and rng.random() < 0.4:
+            return f"CAST(sum({value}) {over} AS BIGINT)", family
         if family != "boolean" and rng.random() < 0.4:
             return f"{rng.choice(['min', 'max'])}({value}) {over}", family
         return f"CAST({rng.choice(['rank()', 'dense_rank()', f'count({value})'])} {over} AS BIGINT)", "integer"

@@ -14,24 +14,24 @@ class Queries:
     def __init__(self, rng: Random, tables: dict[str, list[Column]]) -> None:
         self.rng, self.tables, self.aliases = rng, tables, 0
 
-    def query(self, depth: int) -> tuple[str, list[str]]:
-        """A query's text, and the family of each of its columns."""
+    def query(self, depth: int, is_whole: bool = False) -> tuple[str, list[str]]:
+        """A query's text, and the family of each of its columns. A whole statement may give structs and lists too."""
         rng = self.rng
-        sql, families = self.select(depth)
-        if depth > 0 and rng.random() < 0.12:
+        is_combined, is_cut = depth > 0 and rng.random() < 0.15, rng.random() < 0.25
+        sql, families = self.select(depth, may_nest=is_whole and not is_combined and not is_cut)
+        if is_combined:
             source, columns = self.relation(depth - 1)
             values = [Expressions(rng, columns).value(family, 1) for family in families]
             operator = rng.choice(["UNION", "UNION ALL", "INTERSECT", "EXCEPT"])
             sql = f"{sql} {operator} SELECT {named(values)} FROM {source}"
-        if rng.random() < 0.25:
+        if is_cut:
             keys = rng.sample(range(len(families)), len(families))
-            sql += (
-                f" ORDER BY {', '.join(f'x{key} {direction(rng)}' for key in keys)} LIMIT {rng.choice([0, 1, 3, 20])}"
-            )
+            (limit,) = rng.choices([0, 1, 3, 20], weights=[1, 4, 8, 12])
+            sql += f" ORDER BY {', '.join(f'x{key} {direction(rng)}' for key in keys)} LIMIT {limit}"
             sql += rng.choice(["", "", " OFFSET 2"])
         return sql, families
 
-    def select(self, depth: int) -> tuple[str, list[str]]:
+    def select(self, depth: int, may_nest: bool) -> tuple[str, list[str]]:
         """One SELECT."""
         rng = self.rng
         source, columns = self.joined(depth)
@@ -40,17 +40,20 @@ class Queries:
         if depth > 0 and rng.random() < 0.3:
             conditions.append(self.subquery_condition(make, depth - 1))
         rest = f" WHERE {rng.choice([' AND '] * 4 + [' OR ']).join(conditions)}" if conditions else ""
+        distinct = "DISTINCT " if rng.random() < 0.12 else ""
         if rng.random() < 0.4:
             outputs, grouping = self.grouped(make)
             rest += grouping
         else:
             families = [make.family() for _ in range(rng.randint(1, 4))]
             outputs = [(make.value(family, 2), family) for family in families]
-            if rng.random() < 0.12:
+            nested = [sql[: -len(part)] for sql, _ in columns for part in (".n", "[2]") if sql.endswith(part)]
+            if may_nest and nested and not distinct and rng.random() < 0.2:
+                outputs.append((rng.choice(nested), "nested"))
+            if rng.random() < 0.18:
                 outputs.append(make.window())
             elif depth > 0 and rng.random() < 0.12:
                 outputs.append(self.scalar(make, depth - 1))
-        distinct = "DISTINCT " if rng.random() < 0.12 else ""
         return f"SELECT {distinct}{named([sql for sql, _ in outputs])} FROM {source}{rest}", [
             family for _, family in outputs
         ]
@@ -88,7 +91,7 @@ class Queries:
         for _ in range(count - 1):
             other, added = self.relation(0 if count == 3 else depth - 1)
             conditions = [
-                self.link(columns, added, ["="] * 8 + ["IS NOT DISTINCT FROM"]) for _ in range(rng.choice([1, 1, 2]))
+                self.link(columns, added, ["="] * 8 + ["IS NOT DISTINCT FROM"]) for _ in range(rng.choice([1, 1, 1, 2]))
             ]
             columns = columns + added
             if rng.random() < 0.3:

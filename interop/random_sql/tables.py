@@ -4,6 +4,7 @@ Values are few, so that keys meet. Floats are multiples of a quarter, so that a 
 """
 
 import datetime as dt
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -84,6 +85,10 @@ KINDS = [
         pa.timestamp("us", "UTC"),
         lambda n: START.replace(tzinfo=dt.UTC) + dt.timedelta(hours=7 * n),
     ),
+    # Other ways to store the values of a type.
+    Kind("INT", "integer", pa.uint16(), lambda n: n),
+    Kind("TIMESTAMP", "timestamp", pa.timestamp("ms"), lambda n: START + dt.timedelta(hours=6 * n * n)),
+    Kind("UUID", "uuid", pa.uuid(), lambda n: uuid.UUID(bytes=bytes([n * 37 % 256, n // 256] * 8))),
 ]
 FAMILIES = sorted({kind.family for kind in KINDS})
 
@@ -92,8 +97,8 @@ Column = tuple[str, str]
 
 
 def write_table(rng: Random, path: Path) -> list[Column]:
-    """Writes a column of each kind, and a list and a struct, in a random layout. Returns what SQL can name."""
-    rows = rng.choice([0, 1, 5, 30, 30, 120, 120, 300])
+    """Writes a column of each kind, a struct, a list and a map, in a random layout. Returns what SQL can name."""
+    (rows,) = rng.choices([0, 1, 5, 30, 120, 300], weights=[1, 1, 3, 20, 12, 3])
     arrays = {f"c{index}": pa.array(column(rng, kind, rows), kind.arrow) for index, kind in enumerate(KINDS)}
     columns = [(name, kind.family) for name, kind in zip(arrays, KINDS, strict=True)]
     pairs = list(zip(column(rng, BIGINT, rows), column(rng, TEXT, rows), strict=True))
@@ -101,6 +106,9 @@ def write_table(rng: Random, path: Path) -> list[Column]:
         [rng.choice([None, pair, pair]) for pair in pairs], pa.struct({"n": pa.int64(), "w": pa.string()})
     )
     arrays["l"] = pa.array([rng.choice([None, [], [n], [7, n]]) for n, _ in pairs], pa.list_(pa.int64()))
+    arrays["m"] = pa.array(
+        [rng.choice([None, [], [("k", n)], [("j", 7), ("k", n)]]) for n, _ in pairs], pa.map_(pa.string(), pa.int64())
+    )
     pq.write_table(
         pa.table(arrays),
         path,
@@ -111,13 +119,15 @@ def write_table(rng: Random, path: Path) -> list[Column]:
         data_page_version=rng.choice(["1.0", "2.0"]),
         compression=rng.choice(["none", "snappy", "zstd"]),
     )
-    return [*columns, ("s.n", "integer"), ("s.w", "text"), ("l[2]", "integer")]
+    return [*columns, ("s.n", "integer"), ("s.w", "text"), ("l[2]", "integer"), ("m['k']", "integer")]
 
 
 def column(rng: Random, kind: Kind, rows: int) -> list[Any]:
     """Values that may be few or distinct, sorted or not, and partly or wholly NULL."""
-    distinct, null_share = rng.choice([1, 3, 12, 12, 40, 0]), rng.choice([0, 0, 0, 0.1, 0.1, 0.6, 1])
+    (distinct,) = rng.choices([1, 3, 12, 40, 0], weights=[1, 2, 10, 2, 3])
+    (null_share,) = rng.choices([0, 0.1, 0.6, 1], weights=[12, 14, 3, 1])
     places = [rng.randrange(distinct) for _ in range(rows)] if distinct else rng.sample(range(rows), rows)
     if rng.random() < 0.4:
         places.sort()
-    return [None if rng.random() < null_share else kind.nth(place) for place in places]
+    values = [None if rng.random() < null_share else kind.nth(place) for place in places]
+    return [value.bytes if isinstance(value, uuid.UUID) else value for value in values]

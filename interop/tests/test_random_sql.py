@@ -2,21 +2,20 @@
 
 from collections import Counter
 
-import duckdb
-
 import nilas
 from random_sql.compare import Verdict, judge, verdicts
 
 
-def test_no_answer_differs_from_duckdbs_and_few_queries_fail():
-    judged = [outcome for seed in range(6) for outcome in verdicts(seed)]
+def test_no_answer_differs_from_duckdbs_and_few_queries_fail(tmp_path_factory):
+    judged = [outcome for seed in range(6) for outcome in verdicts(seed, tmp_path_factory.mktemp("tables"))]
     assert [report for verdict, report in judged if verdict is Verdict.DIFFERENT] == []
     tally = Counter(verdict for verdict, _ in judged)
-    assert tally[Verdict.SAME] > len(judged) / 4
+    assert tally[Verdict.SAME] > len(judged) * 2 / 3
     assert tally[Verdict.REFUSED] + tally[Verdict.FAILED] + tally[Verdict.SKIPPED] < len(judged) / 15
 
 
 def test_another_answer_or_an_error_is_noticed():
-    with duckdb.connect() as reference, nilas.connect(configured_catalogs=False) as connection:
-        assert judge("SELECT 7 / 2", reference, {"on": connection})[0] is Verdict.DIFFERENT
-        assert judge("SELECT hash(1)", reference, {"on": connection})[0] is Verdict.FAILED
+    with nilas.connect(configured_catalogs=False) as connection:
+        assert judge("SELECT [7 / 2]", [([3],)], {"on": connection})[0] is Verdict.SAME
+        assert judge("SELECT [7 / 2]", [([3.5],)], {"on": connection})[0] is Verdict.DIFFERENT
+        assert judge("SELECT hash(1)", [(1,)], {"on": connection})[0] is Verdict.FAILED

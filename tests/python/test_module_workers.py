@@ -5,7 +5,8 @@ from random import Random
 import pytest
 
 import nilas
-from random_sql.compare import MAX_ROWS, counted
+from random_sql.cases import MAX_ROWS
+from random_sql.compare import counted
 from random_sql.queries import Queries
 from random_sql.tables import write_table
 from workers import FORCED, Worker
