@@ -6,6 +6,7 @@ mod aggregate;
 mod copy;
 mod engine;
 mod give_way;
+mod growth;
 mod history;
 mod in_subquery;
 mod join;
@@ -25,6 +26,7 @@ mod write;
 
 pub use copy::{CopyJob, CopyTarget, uuid_columns};
 pub use engine::{Engine, LimitedMemory};
+pub use growth::check_width;
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use nilas_text::{Argument, TextFormat};
 pub use ranges::{DeclaredKey, DeclaredRanges};

@@ -27,6 +27,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.scalar_functions().iter_mut().flatten().for_each(calendar::widen);
     builder.scalar_functions().iter_mut().flatten().for_each(zoned::label);
     builder.aggregate_functions().iter_mut().flatten().for_each(sum::check);
+    crate::growth::limit(&mut builder);
 
     let mut analyzer = Analyzer::new().rules;
     analyzer.insert(0, Arc::new(subqueries::RepairSubqueries));

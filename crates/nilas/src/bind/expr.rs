@@ -7,15 +7,15 @@ use std::ops::ControlFlow;
 
 use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::sql::sqlparser::ast::{
-    DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident, ObjectNamePart, Query, Value,
-    ValueWithSpan, VisitMut, VisitorMut,
+    DataType, DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident, ObjectNamePart,
+    Query, Value, ValueWithSpan, VisitMut, VisitorMut,
 };
 
 use super::query::{empty_body, query_of};
 use super::select::{Computed, Output};
 use super::types::ToUuid;
 use super::{Binder, names};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Translate};
 use crate::sql::limits::{self, MAX_NESTING, check_depth, check_doublings};
 use crate::sql::refuse;
 
@@ -185,12 +185,29 @@ fn doubles_work(expr: &Expr) -> bool {
 /// Some functions take a type as text, which Arrow parses by recursion. The text may be a parameter's.
 fn check_type_text(bound: &Expr) -> Result<()> {
     if let Expr::Function(call) = bound
-        && matches!(call.name.to_string().as_str(), "arrow_cast" | "arrow_try_cast")
+        && takes_type_text(call)
         && nests_too_deeply(&call.args.to_string())
     {
         return Err(limits::too_nested());
     }
     Ok(())
+}
+
+impl Binder<'_> {
+    /// A cast may name a type of a fixed size, such as `INT[2000000000]`.
+    fn check_cast(&mut self, bound: &Expr, aliases: Aliases) -> Result<()> {
+        let may_be_wide = match bound {
+            Expr::Cast { data_type, .. } => matches!(data_type, DataType::Array(_) | DataType::Struct(..)),
+            Expr::Function(call) => takes_type_text(call),
+            _ => false,
+        };
+        let target = if may_be_wide { self.type_of(bound, aliases) } else { None };
+        target.map_or(Ok(()), |target| nilas_exec::check_width(&target).translate())
+    }
+}
+
+fn takes_type_text(call: &Function) -> bool {
+    matches!(call.name.to_string().as_str(), "arrow_cast" | "arrow_try_cast")
 }
 
 /// Whether `text`, read as a type, has more than the allowed brackets open at once.
@@ -219,6 +236,7 @@ impl VisitorMut for Walk<'_, '_> {
             Some(bound) => *expr = bound,
             None => {
                 flow(check_type_text(expr))?;
+                flow(self.binder.check_cast(expr, self.aliases))?;
                 self.binder.type_parameters(expr, self.aliases);
                 flow(self.binder.type_literals(expr, self.aliases))?;
                 self.binder.type_timestamp(expr, self.aliases);

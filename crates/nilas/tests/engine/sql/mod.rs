@@ -3,6 +3,7 @@
 mod api;
 mod catalogs;
 mod copy;
+mod growth;
 mod guests;
 mod hidden;
 mod limits;
