@@ -76,19 +76,17 @@ impl Binder<'_> {
     fn described(&mut self, written: &ObjectName) -> Result<Option<(ObjectName, Subject)>> {
         let mut parts = names::parts(written)?;
         let Some(last) = parts.pop() else { return Ok(None) };
-        let Some((base, suffix)) = last.value.rsplit_once('$').filter(|(base, _)| !base.is_empty()) else {
-            return Ok(None);
-        };
-        let subject = Subject::ALL.into_iter().find(|subject| subject.name().eq_ignore_ascii_case(suffix));
-        let Some(subject) = subject else { return Ok(None) };
-        if self.exists(&parts, &last)? {
+        let Some((base, subject)) = with_subject(&last.value) else { return Ok(None) };
+        let base = Ident { value: base.to_owned(), ..last.clone() };
+        if self.exists(&parts, &last, &base)? {
             return Ok(None);
         }
-        parts.push(Ident { value: base.to_owned(), ..last.clone() });
+        parts.push(base);
         Ok(Some((parts.into(), subject)))
     }
 
-    fn exists(&mut self, prefix: &[Ident], name: &Ident) -> Result<bool> {
+    /// Whether something has the `name` that would else mean a metadata table of `base`.
+    fn exists(&mut self, prefix: &[Ident], name: &Ident, base: &Ident) -> Result<bool> {
         if name.quote_style == Some('\'') {
             let is_missing = |error: Error| matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid);
             return Ok(!prefix.is_empty() || !self.open_path(&name.value).is_err_and(is_missing));
@@ -97,6 +95,10 @@ impl Binder<'_> {
             || (is_own(prefix) && self.find_entry(name)?.is_some())
         {
             return Ok(true);
+        }
+        // The session's table hides a catalog's, and so do its metadata tables.
+        if is_own(prefix) && self.find_entry(base)?.is_some() {
+            return Ok(false);
         }
         match self.find_listed(prefix, name) {
             // A catalog may refuse to be asked for a name with a `$`. Its list of tables then settles the matter.
@@ -163,6 +165,12 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// The table and the subject that `name` spells, if it ends as `orders$files` does.
+pub(super) fn with_subject(name: &str) -> Option<(&str, Subject)> {
+    let (base, suffix) = name.rsplit_once('$').filter(|(base, _)| !base.is_empty())?;
+    Some((base, Subject::ALL.into_iter().find(|subject| subject.name().eq_ignore_ascii_case(suffix))?))
 }
 
 fn history_of(found: &Found) -> Result<OpenTable> {

@@ -15,6 +15,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use nilas_write::Target;
 
+use super::history::with_subject;
 use super::namespaces::is_own;
 use super::tables::session_name;
 use super::{Binder, Export, Headers, names};
@@ -160,6 +161,7 @@ impl Binder<'_> {
         self.catalog.check_writable("cannot create a table")?;
         refuse::constraints(&create)?;
         let creation = self.creation(&create.name, create.or_replace, create.if_not_exists)?;
+        self.check_hides_nothing(&creation.name)?;
         // Every table is in memory, and ends with the session.
         create.temporary = false;
         create.columns.iter_mut().for_each(|column| column.name = names::quoted(&column.name.value));
@@ -176,6 +178,22 @@ impl Binder<'_> {
             }
             _ => Err(Error::internal("CREATE TABLE gave another kind of plan")),
         }
+    }
+
+    /// Other guests must not get a new table where they name a given one in another letter case, or its metadata.
+    fn check_hides_nothing(&self, name: &str) -> Result<()> {
+        let spellings = [name, with_subject(name).map_or(name, |(base, _)| base)].map(Ident::new);
+        self.catalog.entries(false, |entries| {
+            for (given, entry) in entries {
+                let is_alike = given != name && spellings.iter().any(|spelling| names::matches(spelling, given));
+                if is_alike && self.catalog.check_removable(given, entry).is_err() {
+                    return Err(Error::denied(format_args!(
+                        "'{name}' would pass for '{given}': the server was given it"
+                    )));
+                }
+            }
+            Ok(())
+        })
     }
 
     fn create_view(&mut self, view: CreateView) -> Result<Action> {

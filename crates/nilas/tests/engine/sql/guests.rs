@@ -60,6 +60,21 @@ fn only_a_writable_guest_changes_shared_tables() {
 }
 
 #[test]
+fn a_guests_table_cannot_pass_for_a_given_one() {
+    let host = host();
+    let (writer, reader) = (host.guest(true), host.guest(false));
+    for name in [r#""ORDERS""#, r#"public."Orders""#, r#""V""#, "orders$files", r#""ORDERS$Refs""#] {
+        for create in ["CREATE TABLE", "CREATE OR REPLACE TEMP TABLE"] {
+            writer.fails(&format!("{create} {name} AS SELECT 1"), Denied, "would pass for");
+        }
+    }
+    writer.script(r#"CREATE TABLE "T" AS SELECT 2; CREATE TABLE orders$2024 AS SELECT 3"#);
+    writer.script(r#"CREATE VIEW "ORDERS" AS SELECT 4"#);
+    writer.rows("FROM ORDERS", "4");
+    assert_eq!(reader.lines("SELECT count(*) FROM ORDERS")[1], host.lines("FROM v")[1]);
+}
+
+#[test]
 fn views_and_settings_are_a_guests_own() {
     let host = host();
     let (one, other) = (host.guest(false), host.guest(false));

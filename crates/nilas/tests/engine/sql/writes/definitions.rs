@@ -34,6 +34,15 @@ fn schemas_and_tables_come_and_go() {
 }
 
 #[test]
+fn a_catalogs_table_cannot_pass_for_the_metadata_of_the_sessions() {
+    let sql = Warehouse::new("CREATE TABLE default.orders$snapshots AS SELECT 5 AS n");
+    sql.rows("FROM orders$snapshots", "5");
+    sql.register("orders", concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/orders")).unwrap();
+    sql.rows("SELECT count(snapshot_id) FROM orders$snapshots", "1");
+    sql.rows("FROM default.orders$snapshots", "5");
+}
+
+#[test]
 fn without_a_catalog_a_table_is_in_memory() {
     let sql = Sql::new("CREATE TABLE t (a INT UNSIGNED)");
     sql.fails("CREATE TABLE u (a INT) PARTITIONED BY (a)", Unsupported, "give a warehouse");
