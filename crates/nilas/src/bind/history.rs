@@ -62,7 +62,13 @@ impl Binder<'_> {
         });
         let values = values.collect::<Result<Vec<_>>>().map_err(|error| error.within(CHANGES))?;
         let ([name, from] | [name, from, _]) = values.as_slice() else { return Err(Error::invalid(CHANGES_USAGE)) };
+        if self.is_unknown(name) {
+            return Err(Error::invalid(
+                "table_changes takes a table's name, which cannot be a parameter of a prepared statement: its columns depend on it",
+            ));
+        }
         let name = name.try_as_str().flatten().ok_or_else(|| Error::invalid(CHANGES_USAGE))?;
+        self.has_open_version |= !self.context.parameters.is_empty() && values.iter().any(|it| self.is_unknown(it));
         let from = (!from.is_null()).then(|| self.version(from)).transpose()?;
         let to = values.get(2).filter(|to| !self.is_unknown(to)).map(|to| self.version(to)).transpose()?;
         // Planning reads manifests.
@@ -115,6 +121,7 @@ impl Binder<'_> {
             other => return Err(Error::unsupported(other)),
         };
         let value = self.constant(expr).map_err(|error| error.within("AS OF"))?;
+        self.has_open_version |= self.is_unknown(&value);
         (!self.is_unknown(&value)).then(|| if is_time { self.time(&value) } else { self.version(&value) }).transpose()
     }
 

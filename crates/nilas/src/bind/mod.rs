@@ -82,6 +82,7 @@ pub(crate) fn statement(request: Request, catalog: &Catalog, state: &SessionStat
         by_guest: catalog.is_guest(),
         patient,
         gave_up: Cell::new(false),
+        has_open_version: false,
         listed: HashMap::new(),
         placeholders: PlannerContext::new(),
         scans: Scans::default(),
@@ -105,6 +106,10 @@ pub(crate) fn statement(request: Request, catalog: &Catalog, state: &SessionStat
     if binder.gave_up.get() {
         return Ok(None);
     }
+    let action = action.map_err(|error| match binder.has_open_version {
+        true => error.within("prepared with the table's current columns, since its version is a parameter"),
+        false => error,
+    });
     Ok(Some(Bound { action: action?, parameters: binder.context.parameters }))
 }
 
@@ -120,6 +125,8 @@ struct Binder<'a> {
     by_guest: bool,
     patient: bool,
     gave_up: Cell<bool>,
+    /// Whether a table's version is a parameter that has no value yet, so that its columns are taken as they are now.
+    has_open_version: bool,
     /// What each catalog said of each name, so that the whole statement sees one snapshot of a table.
     listed: HashMap<(Place, String), Option<Listed>>,
     /// The plan of each relation, under its placeholder's name.

@@ -1,7 +1,7 @@
 //! Parses `COPY`, with options in parentheses as PostgreSQL and DuckDB write them.
 //!
 //! ```text
-//! COPY { (query) | table [(column, ...)] } TO 'path' [[WITH] (name [value], ...)]
+//! COPY { (query) | table [AS OF clause] [(column, ...)] } TO 'path' [[WITH] (name [value], ...)]
 //! ```
 
 use std::collections::VecDeque;
@@ -55,13 +55,13 @@ fn copy(parser: &mut Parser) -> Result<CopyToStatement> {
 
 /// The query that selects a table, or the listed columns of it.
 fn table(parser: &mut Parser) -> Result<Box<Query>, ParserError> {
-    let table = parser.parse_object_name(false)?;
+    let table = (parser.parse_object_name(false)?, parser.maybe_parse_table_version()?);
     let columns = parser.parse_parenthesized_column_list(IsOptional::Optional, false)?;
     let mut query = Parser::new(&GenericDialect).try_with_sql("SELECT * FROM t")?.parse_query()?;
     if let SetExpr::Select(select) = &mut *query.body
-        && let TableFactor::Table { name, .. } = &mut select.from[0].relation
+        && let TableFactor::Table { name, version, .. } = &mut select.from[0].relation
     {
-        *name = table;
+        (*name, *version) = table;
         if !columns.is_empty() {
             select.projection = columns.into_iter().map(Expr::Identifier).map(SelectItem::UnnamedExpr).collect();
         }

@@ -65,6 +65,9 @@ impl Tokens {
 
     fn parse_with<T>(mut self, parse: impl FnOnce(&mut DFParser) -> Result<T, DataFusionError>) -> Result<T> {
         let dialect = Nilas::for_tokens(self.tokens.len()).with_time_travel(travel::prepare(&mut self.tokens));
+        if dialect.has_time_travel {
+            travel::describe_as_query(&mut self.tokens);
+        }
         let parser = DFParserBuilder::new(self.tokens).with_dialect(&dialect);
         let parser = parser.with_recursion_limit(limits::PARSER_RECURSION).build();
         let parsed = parser.and_then(|mut parser| parse(&mut parser)).translate();

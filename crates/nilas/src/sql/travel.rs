@@ -75,6 +75,21 @@ fn as_number(tokens: &mut [&mut Token]) -> bool {
     true
 }
 
+/// Turns `DESCRIBE t VERSION AS OF 1`, whose clause is prepared, into `DESCRIBE FROM t VERSION AS OF 1`.
+pub(super) fn describe_as_query(tokens: &mut Vec<TokenWithSpan>) {
+    let words: Vec<_> = tokens.iter().map(|it| &it.token).enumerate().filter(|(_, it)| !is_blank(it)).collect();
+    let [(_, first), (at, name), rest @ ..] = words.as_slice() else { return };
+    let dotted = rest.chunks(2).take_while(|pair| *pair[0].1 == Token::Period).count();
+    let after: Vec<_> = rest.iter().skip(2 * dotted).take(3).map(|(_, it)| keyword(it)).collect();
+    if matches!(keyword(first), Keyword::DESCRIBE | Keyword::DESC)
+        && !matches!(keyword(name), Keyword::SELECT | Keyword::FROM)
+        && matches!(after[..], [Keyword::VERSION | Keyword::TIMESTAMP, Keyword::AS, Keyword::OF])
+    {
+        let at = *at;
+        tokens.insert(at, TokenWithSpan::wrap(Token::make_keyword("FROM")));
+    }
+}
+
 /// The error of a statement that does not parse, with the form of the clause that is the likely cause.
 pub(super) fn with_advice(error: Error) -> Error {
     let form = "AS OF follows a table's name, before its alias, and takes an id, or a name or time in single quotes";

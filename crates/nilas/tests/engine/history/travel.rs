@@ -35,6 +35,28 @@ fn every_spelling_reads_the_snapshot() {
 }
 
 #[test]
+fn describe_and_copy_take_a_version() {
+    let table = evolving();
+    let (db, folder) = (with_history(&table, &[1, 2, 3]), tempfile::tempdir().unwrap());
+    let names = |sql: &str| Vec::from_iter(db.rows(sql).iter().map(|row| row.split('|').next().unwrap().to_owned()));
+    let by_path = format!("'{}' VERSION AS OF 7001", table.root().display());
+    let file = folder.path().join("old.csv");
+    for old in
+        ["t VERSION AS OF 7001", "public.t FOR VERSION AS OF 'it''s old'", "t TIMESTAMP AS OF '2024-01-01'", &by_path]
+    {
+        assert_eq!(names(&format!("DESCRIBE {old}")), ["id", "n"]);
+        for (columns, lines) in [("", "id,n 1,10 2,20"), ("(n)", "n 10 20")] {
+            assert_eq!(db.rows(&format!("COPY {old} {columns} TO '{}'", file.display())), ["2"]);
+            assert_eq!(Vec::from_iter(std::fs::read_to_string(&file).unwrap().lines()).join(" "), lines);
+        }
+    }
+    assert_eq!(names("DESCRIBE SELECT version AS of FROM (SELECT 1 AS version)"), ["of"]);
+    db.fails("DESCRIBE t VERSION AS OF 1", &["no snapshot 1"]);
+    db.fails(&format!("COPY t VERSION AS OF 1 TO '{}'", file.display()), &["no snapshot 1"]);
+    db.fails("SHOW COLUMNS FROM t VERSION AS OF 7001", &["syntax"]);
+}
+
+#[test]
 fn only_a_branch_is_read_with_the_current_schema() {
     let table = evolving();
     let db = with_history(&table, &[1, 2, 3]);
@@ -179,6 +201,17 @@ async fn a_client_binds_versions_as_parameters_and_reaches_no_path() {
         guest.describe(sql).await.unwrap();
         let rows: Vec<_> = guest.sql_with(sql, &[value]).await.unwrap().try_collect().await.unwrap();
         assert_eq!(lines(&rows), FIRST, "{sql}");
+    }
+    for sql in ["FROM t VERSION AS OF ?", "FROM t TIMESTAMP AS OF ?", "FROM table_changes('t', 7001, ?)"] {
+        let null = arrow::array::new_null_array(&arrow::datatypes::DataType::Int64, 1);
+        assert!(guest.sql_with(sql, &[null]).await.is_err_and(|error| error.to_string().contains("is not a")), "{sql}");
+    }
+    for (sql, words) in [
+        ("SELECT n FROM t VERSION AS OF ?", "current columns, since its version is a parameter"),
+        ("SELECT n FROM table_changes('t', ?, ?)", "current columns, since its version is a parameter"),
+        ("FROM table_changes(?, 7001)", "cannot be a parameter of a prepared statement"),
+    ] {
+        assert!(guest.describe(sql).await.is_err_and(|error| error.to_string().contains(words)), "{sql}");
     }
     let by_path = [
         format!("'{path}' VERSION AS OF 7001"),
