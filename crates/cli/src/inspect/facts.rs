@@ -114,10 +114,10 @@ impl Facts {
         }
         if session.describe(&format!("SELECT * {from}")).await?.schema.column_with_name("partition").is_some() {
             let sql = format!(
-                "SELECT \"partition\", record_count, {bytes} {from} ORDER BY 2 DESC, 3 DESC LIMIT {PARTITIONS_SHOWN}"
+                "SELECT partition_label, record_count, {bytes} {from} ORDER BY 2 DESC, 3 DESC LIMIT {PARTITIONS_SHOWN}"
             );
             let partition = |[values, rows, bytes]: [String; 3]| Partition {
-                values: label(&values),
+                values: if values.is_empty() { "unpartitioned".into() } else { values },
                 rows: number(&rows),
                 bytes: number(&bytes),
             };
@@ -146,13 +146,6 @@ async fn ask<const N: usize>(session: &Session, sql: &str) -> Result<Vec<[String
         rows.extend((0..batch.num_rows()).map(|row| std::array::from_fn(|at| columns[at].value(row).to_string())));
     }
     Ok(rows)
-}
-
-/// A partition's values without the NULLs, most of which stand for the fields of other specs.
-fn label(values: &str) -> String {
-    let fields = values.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(values);
-    let known: Vec<_> = fields.split(", ").filter(|field| !field.ends_with(": NULL")).collect();
-    if known.is_empty() { "NULL".into() } else { known.join(", ") }
 }
 
 /// A sum of nothing is NULL, and counts as zero.

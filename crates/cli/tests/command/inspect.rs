@@ -33,6 +33,26 @@ fn every_table_fits_one_screen() {
 }
 
 #[test]
+fn a_partition_of_time_shows_as_a_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let lake = format!("--warehouse={}", folder.path().display());
+    for (term, label) in [
+        ("year(ts)", "ts_year=2024 "),
+        ("month(ts)", "ts_month=2024-03 "),
+        ("day(ts)", "ts_day=2024-03-09 "),
+        ("hour(ts)", "ts_hour=2024-03-09-07 "),
+        ("birth_year", "birth_year=54 "),
+    ] {
+        let row = "SELECT TIMESTAMP '2024-03-09 07:30:00' AS ts, 54 AS birth_year";
+        let name = term.replace("(ts)", "ly");
+        let outcome = nilas(&[&lake, "-c", &format!("CREATE TABLE {name} PARTITIONED BY ({term}) AS {row}")], b"");
+        assert_eq!(outcome.code, Some(0), "{outcome:?}");
+        let screen = screen(&[&lake, &name]);
+        assert!(screen.contains(label), "{screen}");
+    }
+}
+
+#[test]
 fn a_name_is_only_a_name() {
     let body = |screen: String| screen.split_once('\n').unwrap().1.to_owned();
     let expected = body(screen(&[&format!("{VECTORS}/")]));

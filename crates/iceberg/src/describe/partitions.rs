@@ -40,17 +40,30 @@ pub(super) fn manifests(table: &State, list: &ManifestList, out: &mut Columns) -
         let columns = vec![
             ("contains_null", flags(|item: &Item| item.1.has_null)(&all.items)?),
             ("contains_nan", flags(|item: &Item| item.1.has_nan)(&all.items)?),
-            ("lower_bound", texts(|item: &Item| shown(item.0, item.1.low.as_deref()?))(&all.items)?),
-            ("upper_bound", texts(|item: &Item| shown(item.0, item.1.high.as_deref()?))(&all.items)?),
+            ("lower_bound", texts(|item: &Item| bound(item.0, item.1.low.as_deref()?))(&all.items)?),
+            ("upper_bound", texts(|item: &Item| bound(item.0, item.1.high.as_deref()?))(&all.items)?),
         ];
         all.lists(structs(columns, all.items.len())?)
     })
 }
 
+fn bound(field: &PartitionField, bytes: &[u8]) -> Option<String> {
+    shown(field, literal::from_bytes(field.shown_type()?, bytes)?)
+}
+
+/// The fields of a partition's own spec with their values, such as `at_month=2024-03/region=eu`.
+fn label(partition: &Partition) -> String {
+    let part = |field: &PartitionField| {
+        let value = partition.value(field).and_then(|value| shown(field, value));
+        format!("{}={}", field.name, value.as_deref().unwrap_or("NULL"))
+    };
+    Vec::from_iter(partition.spec().fields().iter().filter(|field| field.shown_type().is_some()).map(part)).join("/")
+}
+
 /// A partition value as it stands in a folder's name, such as `2024-03` for a month.
-fn shown(field: &PartitionField, bytes: &[u8]) -> Option<String> {
+fn shown(field: &PartitionField, value: Value) -> Option<String> {
     let kind = field.shown_type()?;
-    match (field.transform, literal::from_bytes(kind, bytes)?) {
+    match (field.transform, value) {
         (Transform::Year, Value::Int(years)) => Some(format!("{:04}", 1970 + years)),
         (Transform::Month, Value::Int(months)) => {
             Some(format!("{:04}-{:02}", 1970 + months.div_euclid(12), months.rem_euclid(12) + 1))
@@ -79,7 +92,9 @@ pub(super) fn partitions(table: &State, list: &ManifestList, context: &Context, 
     ];
     let rows = &totals(table, list, context)?;
     let partitions: Vec<_> = rows.iter().map(|row| &row.partition).collect();
-    if let Some(partitions) = partition_column(&table.metadata, &partitions)? {
+    let partitions = partition_column(&table.metadata, &partitions)?;
+    let is_partitioned = partitions.is_some();
+    if let Some(partitions) = partitions {
         out.add("partition", rows, |_| Ok(partitions))?;
         out.add("spec_id", rows, ints(|row: &Totals| Some(row.partition.spec().id())))?;
     }
@@ -91,7 +106,11 @@ pub(super) fn partitions(table: &State, list: &ManifestList, context: &Context, 
         out.add(files, rows, ints(|row: &Totals| Some(row.files[content as usize])))?;
     }
     out.add("last_updated_at", rows, times(|row: &Totals| Some(row.updated?.0)))?;
-    out.add("last_updated_snapshot_id", rows, longs(|row: &Totals| Some(row.updated?.1)))
+    out.add("last_updated_snapshot_id", rows, longs(|row: &Totals| Some(row.updated?.1)))?;
+    if is_partitioned {
+        out.add("partition_label", rows, texts(|row: &Totals| Some(label(&row.partition))))?;
+    }
+    Ok(())
 }
 
 fn totals(table: &State, list: &ManifestList, context: &Context) -> Result<Vec<Totals>> {

@@ -62,8 +62,12 @@ fn files_and_partitions_span_every_spec_and_kind_of_delete() {
     );
     db.check("SELECT referenced_data_file FROM t$files WHERE content_offset > 0", [march.path()]);
     db.check(
-        "SELECT * EXCLUDE (partition, total_data_file_size_in_bytes, last_updated_at) FROM t$partitions",
+        "SELECT * EXCLUDE (partition, total_data_file_size_in_bytes, last_updated_at, partition_label) FROM t$partitions",
         ["0|2|1|1|1|0|0|7002", "1|1|1|0|0|0|0|7003", "1|1|1|0|0|1|1|7005"],
+    );
+    db.check(
+        "SELECT regexp_replace(partition_label, '[^/=]+=', '', 'g') FROM t$partitions",
+        ["2024-03", "NULL/10", "2024-05-06/20"],
     );
     let summaries = "[{contains_null: false, contains_nan: false, lower_bound: 2024-03, upper_bound: 2024-03}]";
     db.check(
