@@ -38,8 +38,7 @@ def flags(properties):
 def test_random_statements_and_pyiceberg_takes_its_turn(user, properties):
     user.configure(prod=properties)
     user.rows("CREATE SCHEMA prod.random")
-    # SeaweedFS answers 500 when it is asked for a table named t$refs.
-    nilas = [user.binary, *flags(properties | {"rest.client.max-retries": 0})]
+    nilas = [user.binary, *flags(properties)]
     run = Run(nilas, "prod.random.t", Case(2, ("bucket(3, id)",)), seed=1)
     run.advance(8)
     run.advance(8)

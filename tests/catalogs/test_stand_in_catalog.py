@@ -34,10 +34,11 @@ class Server(http.server.HTTPServer):
 
     def __init__(self, versions):
         super().__init__(("127.0.0.1", 0), Catalog)
-        self.versions, self.names = iter(versions), ["orders"]
+        self.versions, self.names, self.asked = iter(versions), ["orders"], []
         self.uri = f"http://127.0.0.1:{self.server_port}"
 
     def reply(self, path):
+        self.asked.append(path)
         if path == "/v1/config":
             return "200 OK", {}
         if path == "/v1/namespaces/sales/tables/orders":
@@ -77,6 +78,11 @@ def test_a_user_who_may_not_list_reads_tables_and_hears_of_a_missing_one(user, s
     message = user.error("SELECT * FROM prod.sales.ordrs")
     assert "no table named 'ordrs'" in message
     assert "HTTP 403" in message
+
+
+def test_the_name_of_a_metadata_table_is_not_sent(user, server):
+    assert user.rows('SELECT count(*) FROM prod.sales."orders$snapshots"') == [["1"]]
+    assert [path for path in server.asked if "/tables/" in path] == ["/v1/namespaces/sales/tables/orders"]
 
 
 def test_a_wrong_address_is_not_an_empty_catalog(user, server):

@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import pytest
 from storage_support import folder_objects, put
 
 import iceberg_files as files
@@ -41,3 +42,12 @@ def test_the_manifests_that_a_new_delete_may_reach_are_read_at_once(nilas, seawe
     proxy.delay_s = 0.3
     assert nilas.rows("SELECT count(*) FROM table_changes('s3://data/unreached', 1001)") == ["0"]
     assert proxy.most_at_once >= 10
+
+
+@pytest.mark.parametrize("subject", ["files", "partitions"])
+def test_a_metadata_table_reads_many_manifests_at_once(nilas, proxy, changed, subject):
+    sql = f"SELECT sum(record_count) FROM t${subject}"
+    expected = nilas.using(f"--table=t={changed.local}").rows(sql)
+    proxy.delay_s = 0.5
+    assert nilas.using(f"--table=t={changed.url}").rows(sql) == expected
+    assert proxy.most_at_once >= 16

@@ -42,16 +42,15 @@ fn read_whole(path: &str, context: &nilas_scan::Context) -> nilas_scan::Result<V
     source.read(0..source.size(), context)
 }
 
-/// Gives `take` each of `items` in order with what `read` made of it, reading several at once to hide a store's delay.
+/// Gives `take` each of `items` in order with what `read` made of it, reading so many `at_once`.
 fn read_ahead<I: Sync, T: Send>(
     items: &[I],
+    at_once: usize,
     read: impl Fn(&I) -> nilas_scan::Result<T> + Sync,
     mut take: impl FnMut(&I, T) -> nilas_scan::Result<()>,
 ) -> nilas_scan::Result<()> {
-    /// Each holds a decoded manifest until the others are done.
-    const AT_ONCE: usize = 8;
     let read = &read;
-    items.chunks(AT_ONCE).try_for_each(|chunk| {
+    items.chunks(at_once).try_for_each(|chunk| {
         std::thread::scope(|scope| {
             let start = |item| std::thread::Builder::new().spawn_scoped(scope, move || read(item));
             let others: Vec<_> = chunk[1..].iter().map(start).collect();

@@ -169,6 +169,18 @@ impl State {
         }
     }
 
+    /// How many manifests of `list` to read at once. Each is held, decoded, until those before it are done.
+    pub(crate) fn manifests_at_once(&self, list: &ManifestList) -> usize {
+        /// Enough to keep the cores busy.
+        const FEWEST: u64 = 8;
+        /// As many as a scan has under way, to hide a store's delay.
+        const MOST: u64 = 64;
+        /// What they may take together on the store, where they are more than the fewest.
+        const BYTES: u64 = 16 << 20;
+        let largest = list.manifests.iter().map(|listing| listing.length.unwrap_or(BYTES)).fold(1, u64::max);
+        (if self.is_remote() { (BYTES / largest).clamp(FEWEST, MOST) } else { FEWEST }) as usize
+    }
+
     /// Where a manifest can be opened.
     pub(crate) fn manifest_path(&self, listing: &Listing) -> Result<String> {
         let path = self.paths.resolve(&listing.path)?;

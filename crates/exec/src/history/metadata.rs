@@ -19,9 +19,6 @@ use nilas_scan::Context;
 use crate::OpenTable;
 use crate::scan::{ScanProvider, external};
 
-/// Enough manifests in flight to hide a store's delay.
-const PARTS_AT_ONCE: usize = 8;
-
 #[derive(Debug)]
 pub(super) struct MetadataProvider {
     pub(super) table: OpenTable,
@@ -70,8 +67,9 @@ impl PartitionStream for Parts {
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let (described, projection, context) = (self.described.clone(), self.projection.clone(), self.context.clone());
         let parts = stream::once(blocking(move || described.parts(&projection, &context)));
-        let batches = parts
-            .map_ok(|parts| stream::iter(parts.into_iter().map(blocking).collect::<Vec<_>>()).buffered(PARTS_AT_ONCE));
+        let batches = parts.map_ok(|(parts, at_once)| {
+            stream::iter(parts.into_iter().map(blocking).collect::<Vec<_>>()).buffered(at_once)
+        });
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.try_flatten()))
     }
 }

@@ -139,6 +139,7 @@ fn own_entries(plan: &Plan, other: &Plan, deletes: bool) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     crate::read_ahead(
         &unshared(&plan.list, &other.list, deletes),
+        plan.table.manifests_at_once(&plan.list),
         |&listing| plan.open(listing),
         |_, open| {
             (0..open.manifest.entries.len())

@@ -81,8 +81,8 @@ impl MetadataTable {
         &self.schema
     }
 
-    /// Its parts in order, each with the columns in `projection`.
-    pub fn parts(&self, projection: &Arc<[usize]>, context: &Arc<Context>) -> Result<Vec<MetadataPart>> {
+    /// Its parts in order, each with the columns in `projection`, and how many of them to read at once.
+    pub fn parts(&self, projection: &Arc<[usize]>, context: &Arc<Context>) -> Result<(Vec<MetadataPart>, usize)> {
         let subject = self.subject;
         let list = if subject.is_of_one_snapshot() { self.table.manifest_list(context)? } else { Arc::default() };
         let count = if subject == Subject::Files { list.manifests.len() } else { 1 };
@@ -92,7 +92,7 @@ impl MetadataTable {
             Box::new(move || fill(&table, subject, &list, part, &context, &mut columns).and_then(|()| columns.finish()))
                 as MetadataPart
         };
-        Ok((0..count).map(part).collect())
+        Ok(((0..count).map(part).collect(), self.table.manifests_at_once(&list)))
     }
 }
 

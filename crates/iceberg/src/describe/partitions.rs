@@ -117,6 +117,7 @@ fn totals(table: &State, list: &ManifestList, context: &Context) -> Result<Vec<T
     let (mut all, mut places) = (Vec::new(), HashMap::new());
     crate::read_ahead(
         &list.manifests,
+        table.manifests_at_once(list),
         |listing| Opened::new(table, listing, context),
         |listing, opened| {
             for row in opened.rows() {

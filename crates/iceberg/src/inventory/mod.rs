@@ -129,6 +129,7 @@ impl Inventory {
         let mut all = Vec::new();
         crate::read_ahead(
             listings,
+            self.plan.table.manifests_at_once(&self.plan.list),
             |&listing| files(listing),
             |&listing, files| {
                 let listed = Arc::new(Listed { plan: self.plan.clone(), listing, full: OnceLock::new() });

@@ -106,11 +106,8 @@ impl Binder<'_> {
         if is_own(prefix) && self.find_entry(base)?.is_some() {
             return Ok(false);
         }
-        match self.find_listed(prefix, name) {
-            // A catalog may refuse to be asked for a name with a `$`. Its list of tables then settles the matter.
-            Err(_) if self.is_listed(prefix, name).is_ok_and(|is_listed| !is_listed) => Ok(false),
-            listed => Ok(listed?.is_some()),
-        }
+        // The list of tables comes first. Asked for a name with a `$`, a catalog may fail, and be asked again and again.
+        Ok(self.find_name(prefix, name)?.is_some())
     }
 
     /// The version of an `AS OF` clause, unless it is a parameter that has no value yet.

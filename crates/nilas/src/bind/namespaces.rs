@@ -112,13 +112,6 @@ impl Binder<'_> {
         Ok((place, None))
     }
 
-    /// Whether a catalog's list of tables has what `name` means after `prefix`.
-    pub(super) fn is_listed(&self, prefix: &[Ident], name: &Ident) -> Result<bool> {
-        let (start, path) = self.start(prefix)?;
-        self.may_wait()?;
-        Ok(self.catalog.catalogs.tables(&self.descend(start, path)??)?.iter().any(|table| names::matches(name, table)))
-    }
-
     fn load(&mut self, place: &Place, name: &str) -> Result<Option<Listed>> {
         let key = (place.clone(), name.to_owned());
         if let Some(known) = self.listed.get(&key) {
