@@ -258,11 +258,11 @@ impl Document {
     }
 
     fn edit(&mut self, pointer: &str, change: impl FnOnce(&mut Json) -> Result<()>) -> Result<()> {
-        let mut schema = self.schema().clone();
+        let (old, mut schema) = (self.schema().clone(), self.schema().clone());
         change(schema.pointer_mut(pointer).ok_or_else(|| Error::damaged("a field has no type"))?)?;
         let last_id = ids_in(&schema).into_iter().fold(self.number("last-column-id"), i64::max);
         self.set_schema(schema, last_id);
-        Ok(())
+        self.map_new_names(&old)
     }
 
     fn set_schema(&mut self, schema: Json, last_id: i64) {

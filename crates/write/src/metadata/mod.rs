@@ -2,10 +2,12 @@
 //!
 //! `document` holds it, and records each edit as the update that a REST catalog would make of it. `types`, `columns`,
 //! `layout` and `refs` are the edits of schemas, of partition specs and sort orders, and of snapshots and their names.
+//! `mapping` follows the edits of a schema.
 
 mod columns;
 mod document;
 mod layout;
+mod mapping;
 mod refs;
 mod types;
 

@@ -47,6 +47,35 @@ fn a_column_that_is_dropped_and_added_again_is_a_new_one() {
 }
 
 #[test]
+fn the_name_mapping_gains_names_and_never_moves_one() {
+    const KEY: &str = "schema.name-mapping.default";
+    let lake = Lake::new(&notes(2, &[(KEY, r#"[{"field-id": 2, "names": ["note"]}]"#)]));
+    let rename = |column, name: &str| RenameColumn { column: path(column), name: name.into() };
+    let point = Field::new_struct("point", vec![Field::new("x", DataType::Int32, true)], true);
+    let changes = [
+        rename("id", "key"),
+        rename("note", "remark"),
+        add(&[], Field::new("note", DataType::Utf8, true), Place::Last),
+        add(&[], point, Place::Last),
+        add(&["point"], Field::new_list("y", Field::new("element", DataType::Int32, true), true), Place::Last),
+        rename("point.x", "z"),
+        drop_column("remark"),
+    ];
+    lake.begin().alter(&changes).unwrap();
+    let list = json!({"field-id": 6, "names": ["y"], "fields": [{"field-id": 7, "names": ["element"]}]});
+    let wanted = json!([
+        {"field-id": 2, "names": ["note", "remark"]},
+        {"field-id": 4, "names": ["point"], "fields": [{"field-id": 5, "names": ["x", "z"]}, list]},
+    ]);
+    let found: serde_json::Value = serde_json::from_str(lake.metadata()["properties"][KEY].as_str().unwrap()).unwrap();
+    assert_eq!(found, wanted);
+
+    let unmapped = Lake::new(&notes(2, &[]));
+    unmapped.begin().alter(&changes).unwrap();
+    assert!(unmapped.metadata()["properties"][KEY].is_null());
+}
+
+#[test]
 fn a_change_that_would_break_the_table_is_refused_with_all_others() {
     let lake = Lake::new(&Definition { partitioning: vec![by(Transform::Bucket(4), "id")], ..notes(2, &[]) });
     lake.insert([1]);
