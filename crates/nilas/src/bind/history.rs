@@ -20,13 +20,40 @@ use crate::error::{Error, ErrorKind, Result, Translate};
 use crate::settings::UTC;
 use crate::sql::{Tokens, travel};
 
+/// What Spark puts before the name of a branch or tag, after its table's.
+pub(super) const BRANCH: &str = "branch_";
+const TAG: &str = "tag_";
+
 pub(super) const CHANGES: &str = "table_changes";
 const CHANGES_USAGE: &str = "table_changes takes a table's name, the version to start after, and the one to end at, \
     as in table_changes('orders', 123, 'main')";
 
 impl Binder<'_> {
+    /// As [`find_version`](Self::find_version), or else a branch or tag as Spark names it: `t.branch_x` or `t.tag_x`.
+    pub(super) fn find_version_or_ref(&mut self, written: &ObjectName, clause: Option<TableVersion>) -> Result<Found> {
+        let has_clause = clause.is_some();
+        let missing = match self.find_version(written, clause) {
+            Err(missing) => missing,
+            found => return found,
+        };
+        let mut parts = names::parts(written)?;
+        let Some(last) = parts.pop().filter(|_| !parts.is_empty()) else { return Err(missing) };
+        let Some(name) = [BRANCH, TAG].iter().find_map(|kind| last.value.strip_prefix(kind)) else {
+            return Err(missing);
+        };
+        let mut found = self.find_table(&parts.into()).map_err(|_| missing)?;
+        if has_clause {
+            return Err(Error::invalid(format_args!("{last} names a version, and takes no AS OF")));
+        }
+        let table = history_of(&found)?.at(&Version::Name(name.to_owned()));
+        let table = table.translate().map_err(|error| within(error, &found))?;
+        found.planned.plan = scan(&found.name, table.provider(&[]), self.context.options())?;
+        found.table = Some(table);
+        Ok(found)
+    }
+
     /// What a name in `FROM` means: a table or one of its metadata tables, at a version if one is given.
-    pub(super) fn find_version(&mut self, written: &ObjectName, clause: Option<TableVersion>) -> Result<Found> {
+    fn find_version(&mut self, written: &ObjectName, clause: Option<TableVersion>) -> Result<Found> {
         let described = self.described(written)?;
         let mut found = self.find_table(described.as_ref().map_or(written, |(base, _)| base))?;
         let subject = described.map(|(_, subject)| subject);

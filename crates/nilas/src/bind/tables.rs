@@ -46,7 +46,7 @@ impl Binder<'_> {
         version: Option<TableVersion>,
         alias: Option<TableAlias>,
     ) -> Result<(usize, usize)> {
-        let found = self.find_version(name, version)?;
+        let found = self.find_version_or_ref(name, version)?;
         self.add_table(found, alias)
     }
 

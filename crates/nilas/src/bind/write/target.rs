@@ -8,15 +8,13 @@ use nilas_scan::Condition;
 use nilas_write::{Resources, Transaction};
 
 use crate::bind::from::placeholder_table;
+use crate::bind::history::BRANCH;
 use crate::bind::namespaces::{Listed, is_own};
 use crate::bind::query::select_all;
 use crate::bind::scope::Scope;
 use crate::bind::{Binder, names};
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
-
-/// What Spark puts before a branch's name, after its table's.
-const BRANCH: &str = "branch_";
 
 /// A table that is open for one change.
 pub(super) struct Target {

@@ -1,5 +1,6 @@
 //! Parses `CREATE TABLE`, `CREATE SCHEMA` and `DROP SCHEMA`, and the parts that `ALTER TABLE` shares with them.
 
+use arrow::datatypes::Field;
 use datafusion::common::plan_err;
 use datafusion::error::Result;
 use datafusion::sql::sqlparser::ast::{ObjectName, Query};
@@ -81,12 +82,12 @@ fn body(parser: &mut Parser) -> Result<TableBody> {
             types::column(parser, &name)
         })?;
     }
-    let start = parser.index();
+    let (start, listed) = (parser.index(), definition.columns.len());
     loop {
         if parser.take("USING") {
             parser.require("iceberg")?;
         } else if definition.partitioning.is_empty() && parser.take("PARTITIONED BY") {
-            definition.partitioning = parser.bracketed(term)?;
+            definition.partitioning = parser.bracketed(|parser| term_or_column(parser, &mut definition.columns))?;
         } else if definition.location.is_none() && parser.take("LOCATION") {
             definition.location = Some(parser.text()?);
         } else if parser.take("COMMENT") {
@@ -100,10 +101,23 @@ fn body(parser: &mut Parser) -> Result<TableBody> {
     let has_clauses = parser.index() > start;
     let query = parser.after("AS", |parser| Ok(parser.parse_query()?))?;
     parser.end()?;
+    if query.is_some() && definition.columns.len() > listed {
+        return plan_err!("with AS and a query, a column in PARTITIONED BY takes no type");
+    }
     if definition.columns.is_empty() && query.is_none() {
         return plan_err!("CREATE TABLE needs columns in parentheses, or AS and a query");
     }
     Ok(TableBody { definition, has_clauses, query })
+}
+
+/// As in Hive, a name with a type adds a column after the others, and partitions by it.
+fn term_or_column(parser: &mut Parser, columns: &mut Vec<Field>) -> Result<PartitionField> {
+    if !matches!(parser.peek_nth_token_ref(1).token, Token::Word(_)) {
+        return term(parser);
+    }
+    let name = parser.name()?.value;
+    columns.push(types::column(parser, &name)?);
+    Ok(PartitionField { column: vec![name], transform: Transform::Identity, name: None })
 }
 
 /// A column, or a transform of one, as a partition field without a name.

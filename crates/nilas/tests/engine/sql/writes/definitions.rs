@@ -72,11 +72,23 @@ fn create_table_takes_types_transforms_and_properties() {
         ("(a ARRAY<INT>>)", Invalid, "too many"),
         ("(a INT) USING parquet", Invalid, "iceberg"),
         ("(a INT) PARTITIONED BY (bucket(a))", Invalid, "no transform"),
+        ("(a INT) PARTITIONED BY (a INT)", Invalid, "two columns are named 'a'"),
+        ("PARTITIONED BY (a INT) AS SELECT 1 AS a", Invalid, "takes no type"),
         ("(a INT) WITH ('k' = '1', 'k' = '2')", Invalid, "twice"),
         ("", Invalid, "needs columns"),
     ] {
         sql.fails(&format!("CREATE TABLE u {rest}"), kind, words);
     }
+}
+
+#[test]
+fn a_partition_column_may_be_declared_where_it_is_named() {
+    let sql = Warehouse::new(
+        "CREATE TABLE t (id BIGINT) USING iceberg PARTITIONED BY (k string, truncate(10, id), d DECIMAL(3, 1) COMMENT 'c');
+         INSERT INTO t VALUES (34, 'a', 1.5)",
+    );
+    sql.gives("FROM t", "id|k|d 34|a|1.5");
+    sql.rows("SELECT partition_label FROM t$partitions", "k=a/id_trunc=30/d=1.5");
 }
 
 #[test]

@@ -146,6 +146,14 @@ fn a_branch_is_written_apart_from_main() {
     sql.changes("DELETE FROM t.branch_audit WHERE t.id > 1", "2", FIRST_ROWS);
     sql.changes("UPDATE default.t.branch_audit SET v = (SELECT count(*) FROM t)", "2", FIRST_ROWS);
     sql.rows("FROM t VERSION AS OF 'audit' ORDER BY 1", "1|4|x NULL|4|NULL");
+    sql.rows("SELECT t.* FROM t.branch_audit ORDER BY 1", "1|4|x NULL|4|NULL");
+    sql.changes("INSERT INTO t.branch_audit FROM nilas.default.t.tag_first", "4", FIRST_ROWS);
+    sql.rows("SELECT (SELECT count(*) FROM t.branch_audit), (SELECT count(*) FROM t.tag_first)", "6|4");
+    sql.fails("FROM t.tag_none", Invalid, "no branch or tag named 'none'");
+    sql.fails("FROM t.branch_audit VERSION AS OF 'main'", Invalid, "takes no AS OF");
+    sql.fails("FROM default.tag_counts", Invalid, "no table named 'tag_counts'");
+    sql.script("CREATE TABLE default.tag_counts AS SELECT 7 AS n");
+    sql.rows("FROM default.tag_counts", "7");
     sql.fails("DELETE FROM t.branch_first", Invalid, "first");
     sql.fails("DELETE FROM t.branch_none", Invalid, "none");
 }
