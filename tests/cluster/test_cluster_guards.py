@@ -99,6 +99,7 @@ def test_the_coordinators_secrets_stay_with_it(binary, start, seaweed):
     error = cluster.error(sql)
     relay.close()
     assert f"worker 127.0.0.1:{relay.port}: cannot read" in error
+    assert "neither the coordinator's nor those that a catalog vends" in error
     assert url.encode() in b"".join(heard)
     for text in (error, cluster.run(f"EXPLAIN VERBOSE {sql}")[0], b"".join(heard).decode("latin-1")):
         assert SECRET not in text

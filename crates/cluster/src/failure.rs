@@ -17,6 +17,10 @@ const KINDS: [Kind; 6] = [Kind::Invalid, Kind::Unsupported, Kind::Damaged, Kind:
 /// How datafusion-distributed words it that a worker was asked for rows of a plan that it does not have.
 const NO_PLAN: &str = "Worker::execute_task timed-out while waiting for the plan";
 
+/// Why a worker may be refused a file that its coordinator can read.
+const OWN_CREDENTIALS: &str = "a worker reads with its own credentials, and is sent neither the coordinator's nor those \
+    that a catalog vends: give it some, or run without workers";
+
 /// Why an attempt failed.
 pub(crate) enum Failure {
     /// A worker, or the way to one, is gone. Another attempt may succeed.
@@ -42,6 +46,7 @@ pub(crate) fn unavailable(message: impl Display) -> DataFusionError {
 /// `error` as it leaves `worker`. It names the worker where the fault may be that machine's.
 pub(crate) fn for_sending(error: DataFusionError, worker: &str) -> DataFusionError {
     let (kind, message) = match (cause::<ScanError>(&error), error.find_root()) {
+        (Some(own), _) if own.is_denied() => (own.kind(), format!("{own} ({OWN_CREDENTIALS})")),
         (Some(own), _) => (own.kind(), own.to_string()),
         (None, DataFusionError::ResourcesExhausted(why)) => {
             (Kind::Memory, format!("the memory limit is too low for this statement: {why}"))
