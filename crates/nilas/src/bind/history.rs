@@ -95,7 +95,9 @@ impl Binder<'_> {
             ));
         }
         let name = name.try_as_str().flatten().ok_or_else(|| Error::invalid(CHANGES_USAGE))?;
-        self.has_open_version |= !self.context.parameters.is_empty() && values.iter().any(|it| self.is_unknown(it));
+        let mut written = values.iter().zip(&given.args).filter(|(value, _)| self.is_unknown(value));
+        let is_open = written.any(|(_, argument)| !argument.to_string().eq_ignore_ascii_case("NULL"));
+        self.has_open_version |= is_open;
         let from = (!from.is_null()).then(|| self.version(from)).transpose()?;
         let to = values.get(2).filter(|to| !self.is_unknown(to)).map(|to| self.version(to)).transpose()?;
         // Planning reads manifests.

@@ -147,7 +147,7 @@ fn a_branch_is_written_apart_from_main() {
     sql.changes("UPDATE default.t.branch_audit SET v = (SELECT count(*) FROM t)", "2", FIRST_ROWS);
     sql.rows("FROM t VERSION AS OF 'audit' ORDER BY 1", "1|4|x NULL|4|NULL");
     sql.rows("SELECT t.* FROM t.branch_audit ORDER BY 1", "1|4|x NULL|4|NULL");
-    sql.changes("INSERT INTO t.branch_audit FROM nilas.default.t.tag_first", "4", FIRST_ROWS);
+    sql.changes("INSERT INTO t.branch_audit SELECT * FROM nilas.default.t.tag_first", "4", FIRST_ROWS);
     sql.rows("SELECT (SELECT count(*) FROM t.branch_audit), (SELECT count(*) FROM t.tag_first)", "6|4");
     sql.fails("FROM t.tag_none", Invalid, "no branch or tag named 'none'");
     sql.fails("FROM t.branch_audit VERSION AS OF 'main'", Invalid, "takes no AS OF");
