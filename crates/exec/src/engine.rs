@@ -17,6 +17,7 @@ use nilas_vortex::Vortex;
 
 use crate::aggregate::OwnAggregates;
 use crate::give_way::GiveWay;
+use crate::growth::LimitConstants;
 use crate::in_subquery::ThreeValuedIn;
 use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::metadata_count::CountFromMetadata;
@@ -76,6 +77,7 @@ impl Engine {
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
         rules.push(Arc::new(GiveWay));
+        rules.push(Arc::new(LimitConstants));
         crate::repairs::install(SessionStateBuilder::new().with_config(config).with_default_features())
             .with_query_planner(Arc::new(OrderingPlanner))
             .with_analyzer_rule(Arc::new(ThreeValuedIn))

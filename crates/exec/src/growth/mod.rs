@@ -4,6 +4,7 @@
 //! that can multiply its input works out the size first. `estimate` does that from the `sizes` of the arguments.
 
 mod centroids;
+mod constants;
 mod estimate;
 mod sizes;
 
@@ -17,6 +18,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Documentation, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
 
+pub(crate) use self::constants::LimitConstants;
 use self::estimate::Growth;
 
 /// What one call may add for a batch of rows. In a batch of the usual size, each row has 32 KiB.
@@ -43,21 +45,25 @@ pub fn check_width(data_type: &DataType) -> Result<()> {
     Ok(())
 }
 
+/// Refuses that `what` adds so many bytes for so many rows, if they are too many.
+fn check(what: &str, bytes: f64, rows: usize) -> Result<()> {
+    if bytes > MAX_CALL_BYTES as f64 {
+        return exec_err!(
+            "{what} would make about {:.0} MiB for {rows} row{}, more than the limit of {} MiB for one call",
+            (bytes / f64::from(1 << 20)).ceil(),
+            if rows == 1 { "" } else { "s" },
+            MAX_CALL_BYTES >> 20
+        );
+    }
+    Ok(())
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Limited(ScalarUDF, Growth);
 
 impl ScalarUDFImpl for Limited {
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let bytes = self.1.bytes(&self.0, &call)?;
-        if bytes > MAX_CALL_BYTES as f64 {
-            let (name, rows) = (self.name(), call.number_rows.max(1));
-            return exec_err!(
-                "{name} would make about {:.0} MiB for {rows} row{}, more than the limit of {} MiB for one call",
-                (bytes / f64::from(1 << 20)).ceil(),
-                if rows == 1 { "" } else { "s" },
-                MAX_CALL_BYTES >> 20
-            );
-        }
+        check(self.name(), self.1.bytes(&self.0, &call)?, call.number_rows.max(1))?;
         self.0.inner().invoke_with_args(call)
     }
 

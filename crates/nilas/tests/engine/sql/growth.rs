@@ -42,6 +42,11 @@ fn the_rows_of_a_batch_count_together() {
     for call in ["repeat('x', 1000000 + value)", "range(value, 1000000)", "lpad(CAST(value AS TEXT), 1000000)"] {
         sql.fails(&format!("SELECT {call} FROM range(1000)"), Invalid, LIMIT);
     }
+    for constant in ["repeat('x', 1000000)", "range(100000)"] {
+        sql.fails(&format!("SELECT value, {constant} FROM range(1000)"), Invalid, "a constant in a select list would");
+    }
+    let wide = "x".repeat(100_000);
+    sql.rows("SELECT value, repeat('x', 100000) FROM range(2)", &format!("0|{wide} 1|{wide}"));
     sql.rows("SELECT sum(length(repeat('x', 1000000 + value))) FROM range(3)", "3000003");
 }
 
