@@ -20,13 +20,40 @@ use crate::error::{Error, ErrorKind, Result, Translate};
 use crate::settings::UTC;
 use crate::sql::{Tokens, travel};
 
+/// What Spark puts before the name of a branch or tag, after its table's.
+pub(super) const BRANCH: &str = "branch_";
+const TAG: &str = "tag_";
+
 pub(super) const CHANGES: &str = "table_changes";
 const CHANGES_USAGE: &str = "table_changes takes a table's name, the version to start after, and the one to end at, \
     as in table_changes('orders', 123, 'main')";
 
 impl Binder<'_> {
+    /// As [`find_version`](Self::find_version), or else a branch or tag as Spark names it: `t.branch_x` or `t.tag_x`.
+    pub(super) fn find_version_or_ref(&mut self, written: &ObjectName, clause: Option<TableVersion>) -> Result<Found> {
+        let has_clause = clause.is_some();
+        let missing = match self.find_version(written, clause) {
+            Err(missing) => missing,
+            found => return found,
+        };
+        let mut parts = names::parts(written)?;
+        let Some(last) = parts.pop().filter(|_| !parts.is_empty()) else { return Err(missing) };
+        let Some(name) = [BRANCH, TAG].iter().find_map(|kind| last.value.strip_prefix(kind)) else {
+            return Err(missing);
+        };
+        let mut found = self.find_table(&parts.into()).map_err(|_| missing)?;
+        if has_clause {
+            return Err(Error::invalid(format_args!("{last} names a version, and takes no AS OF")));
+        }
+        let table = history_of(&found)?.at(&Version::Name(name.to_owned()));
+        let table = table.translate().map_err(|error| within(error, &found))?;
+        found.planned.plan = scan(&found.name, table.provider(&[]), self.context.options())?;
+        found.table = Some(table);
+        Ok(found)
+    }
+
     /// What a name in `FROM` means: a table or one of its metadata tables, at a version if one is given.
-    pub(super) fn find_version(&mut self, written: &ObjectName, clause: Option<TableVersion>) -> Result<Found> {
+    fn find_version(&mut self, written: &ObjectName, clause: Option<TableVersion>) -> Result<Found> {
         let described = self.described(written)?;
         let mut found = self.find_table(described.as_ref().map_or(written, |(base, _)| base))?;
         let subject = described.map(|(_, subject)| subject);
@@ -62,7 +89,15 @@ impl Binder<'_> {
         });
         let values = values.collect::<Result<Vec<_>>>().map_err(|error| error.within(CHANGES))?;
         let ([name, from] | [name, from, _]) = values.as_slice() else { return Err(Error::invalid(CHANGES_USAGE)) };
+        if self.is_unknown(name) {
+            return Err(Error::invalid(
+                "table_changes takes a table's name, which cannot be a parameter of a prepared statement: its columns depend on it",
+            ));
+        }
         let name = name.try_as_str().flatten().ok_or_else(|| Error::invalid(CHANGES_USAGE))?;
+        let mut written = values.iter().zip(&given.args).filter(|(value, _)| self.is_unknown(value));
+        let is_open = written.any(|(_, argument)| !argument.to_string().eq_ignore_ascii_case("NULL"));
+        self.has_open_version |= is_open;
         let from = (!from.is_null()).then(|| self.version(from)).transpose()?;
         let to = values.get(2).filter(|to| !self.is_unknown(to)).map(|to| self.version(to)).transpose()?;
         // Planning reads manifests.
@@ -76,19 +111,17 @@ impl Binder<'_> {
     fn described(&mut self, written: &ObjectName) -> Result<Option<(ObjectName, Subject)>> {
         let mut parts = names::parts(written)?;
         let Some(last) = parts.pop() else { return Ok(None) };
-        let Some((base, suffix)) = last.value.rsplit_once('$').filter(|(base, _)| !base.is_empty()) else {
-            return Ok(None);
-        };
-        let subject = Subject::ALL.into_iter().find(|subject| subject.name().eq_ignore_ascii_case(suffix));
-        let Some(subject) = subject else { return Ok(None) };
-        if self.exists(&parts, &last)? {
+        let Some((base, subject)) = with_subject(&last.value) else { return Ok(None) };
+        let base = Ident { value: base.to_owned(), ..last.clone() };
+        if self.exists(&parts, &last, &base)? {
             return Ok(None);
         }
-        parts.push(Ident { value: base.to_owned(), ..last.clone() });
+        parts.push(base);
         Ok(Some((parts.into(), subject)))
     }
 
-    fn exists(&mut self, prefix: &[Ident], name: &Ident) -> Result<bool> {
+    /// Whether something has the `name` that would else mean a metadata table of `base`.
+    fn exists(&mut self, prefix: &[Ident], name: &Ident, base: &Ident) -> Result<bool> {
         if name.quote_style == Some('\'') {
             let is_missing = |error: Error| matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid);
             return Ok(!prefix.is_empty() || !self.open_path(&name.value).is_err_and(is_missing));
@@ -98,11 +131,12 @@ impl Binder<'_> {
         {
             return Ok(true);
         }
-        match self.find_listed(prefix, name) {
-            // A catalog may refuse to be asked for a name with a `$`. Its list of tables then settles the matter.
-            Err(_) if self.is_listed(prefix, name).is_ok_and(|is_listed| !is_listed) => Ok(false),
-            listed => Ok(listed?.is_some()),
+        // The session's table hides a catalog's, and so do its metadata tables.
+        if is_own(prefix) && self.find_entry(base)?.is_some() {
+            return Ok(false);
         }
+        // The list of tables comes first. Asked for a name with a `$`, a catalog may fail, and be asked again and again.
+        Ok(self.find_name(prefix, name)?.is_some())
     }
 
     /// The version of an `AS OF` clause, unless it is a parameter that has no value yet.
@@ -113,6 +147,7 @@ impl Binder<'_> {
             other => return Err(Error::unsupported(other)),
         };
         let value = self.constant(expr).map_err(|error| error.within("AS OF"))?;
+        self.has_open_version |= self.is_unknown(&value);
         (!self.is_unknown(&value)).then(|| if is_time { self.time(&value) } else { self.version(&value) }).transpose()
     }
 
@@ -163,6 +198,12 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// The table and the subject that `name` spells, if it ends as `orders$files` does.
+pub(super) fn with_subject(name: &str) -> Option<(&str, Subject)> {
+    let (base, suffix) = name.rsplit_once('$').filter(|(base, _)| !base.is_empty())?;
+    Some((base, Subject::ALL.into_iter().find(|subject| subject.name().eq_ignore_ascii_case(suffix))?))
 }
 
 fn history_of(found: &Found) -> Result<OpenTable> {

@@ -5,6 +5,7 @@ mod catalogs;
 mod copy;
 mod floats;
 mod grouping;
+mod growth;
 mod guests;
 mod hidden;
 mod limits;

@@ -34,6 +34,15 @@ fn schemas_and_tables_come_and_go() {
 }
 
 #[test]
+fn a_catalogs_table_cannot_pass_for_the_metadata_of_the_sessions() {
+    let sql = Warehouse::new("CREATE TABLE default.orders$snapshots AS SELECT 5 AS n");
+    sql.rows("FROM orders$snapshots", "5");
+    sql.register("orders", concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/orders")).unwrap();
+    sql.rows("SELECT count(snapshot_id) FROM orders$snapshots", "1");
+    sql.rows("FROM default.orders$snapshots", "5");
+}
+
+#[test]
 fn without_a_catalog_a_table_is_in_memory() {
     let sql = Sql::new("CREATE TABLE t (a INT UNSIGNED)");
     sql.fails("CREATE TABLE u (a INT) PARTITIONED BY (a)", Unsupported, "give a warehouse");
@@ -63,11 +72,23 @@ fn create_table_takes_types_transforms_and_properties() {
         ("(a ARRAY<INT>>)", Invalid, "too many"),
         ("(a INT) USING parquet", Invalid, "iceberg"),
         ("(a INT) PARTITIONED BY (bucket(a))", Invalid, "no transform"),
+        ("(a INT) PARTITIONED BY (a INT)", Invalid, "two columns are named 'a'"),
+        ("PARTITIONED BY (a INT) AS SELECT 1 AS a", Invalid, "takes no type"),
         ("(a INT) WITH ('k' = '1', 'k' = '2')", Invalid, "twice"),
         ("", Invalid, "needs columns"),
     ] {
         sql.fails(&format!("CREATE TABLE u {rest}"), kind, words);
     }
+}
+
+#[test]
+fn a_partition_column_may_be_declared_where_it_is_named() {
+    let sql = Warehouse::new(
+        "CREATE TABLE t (id BIGINT) USING iceberg PARTITIONED BY (k string, truncate(10, id), d DECIMAL(3, 1) COMMENT 'c');
+         INSERT INTO t VALUES (34, 'a', 1.5)",
+    );
+    sql.gives("FROM t", "id|k|d 34|a|1.5");
+    sql.rows("SELECT partition_label FROM t$partitions", "k=a/id_trunc=30/d=1.5");
 }
 
 #[test]
