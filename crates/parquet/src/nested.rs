@@ -4,6 +4,7 @@
 //! applied to them. It gets its pages from ours, checked, and with the delta encodings undone.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, BooleanArray, new_empty_array};
@@ -13,16 +14,19 @@ use nilas_kernels::RowMask;
 use nilas_scan::{ColumnReader, Counter, Error, Reservation, Result};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
-use parquet::basic::Encoding;
+use parquet::basic::{ConvertedType, Encoding, Type as Physical};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::ColumnDescPtr;
 
-use crate::encoding::{self, BIT_PACKED, PLAIN, RLE, cut_short, split_prefixed};
+use crate::encoding::{self, BIT_PACKED, Hybrid, PLAIN, RLE, cut_short, split_prefixed};
 use crate::file::ParquetFile;
 use crate::guarded;
 use crate::page::{Header, Kind, Pages};
+
+/// Up to this size, the elements of a leaf in one batch are no more counted than any other batch is.
+const USUAL_ELEMENT_BYTES: usize = 256 << 20;
 
 /// Where our own error waits while the Arrow reader turns it into text.
 type Failure = Arc<OnceLock<Error>>;
@@ -36,12 +40,15 @@ pub(crate) struct NestedColumn {
     batches: VecDeque<(usize, ArrayRef)>,
     /// The row that the reader gives next.
     next_row: usize,
+    /// How many batches were asked for, which tells the leaves when a new one starts.
+    asked: Arc<AtomicUsize>,
     failure: Failure,
 }
 
 impl NestedColumn {
     pub(crate) fn new(file: ParquetFile, group: usize, column: usize) -> Self {
-        Self { file, group, column, reader: None, batches: VecDeque::new(), next_row: 0, failure: Failure::default() }
+        let (batches, asked, failure) = Default::default();
+        Self { file, group, column, reader: None, batches, next_row: 0, asked, failure }
     }
 
     /// A reader that skips to `start`.
@@ -60,6 +67,11 @@ impl NestedColumn {
             .map_err(Error::damaged)
     }
 
+    fn holds_json(&self) -> bool {
+        let leaves = &self.file.footer.schema.parquet.columns()[self.file.described(self.column).leaves.clone()];
+        leaves.iter().any(|leaf| leaf.converted_type() == ConvertedType::JSON)
+    }
+
     fn decode(&mut self, start: usize, mask: &RowMask) -> Result<ArrayRef> {
         let end = start + mask.len();
         // Starting again skips every earlier row anew, so it pays only if the gap is the larger part.
@@ -71,9 +83,14 @@ impl NestedColumn {
             if self.next_row >= end {
                 break;
             }
+            self.asked.fetch_add(1, Ordering::Relaxed);
             let batch =
                 self.reader.as_mut().and_then(Iterator::next).transpose()?.filter(|batch| batch.num_rows() != 0);
             let batch = batch.ok_or_else(|| Error::damaged("its pages hold fewer rows than their row group"))?;
+            // The Arrow reader gives JSON as text, but checks only other text for UTF-8.
+            if self.holds_json() {
+                batch.column(0).to_data().validate_full()?;
+            }
             self.batches.push_back((self.next_row, nilas_scan::push_down_nulls(batch.column(0).clone())?));
             self.next_row += batch.num_rows();
         }
@@ -110,10 +127,12 @@ impl RowGroups for OneGroup<'_> {
     }
 
     fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
-        let NestedColumn { file, group, failure, .. } = self.0;
+        let NestedColumn { file, group, asked, failure, .. } = self.0;
         let pages = hand_over(Pages::new(&file.input, file.footer.chunk(*group, leaf)), failure)?;
         let leaf = file.footer.schema.parquet.column(leaf);
-        Ok(Box::new(OneChunk(Some(LeafPages { pages, leaf, peeked: None, counted: None, failure: failure.clone() }))))
+        let elements = Elements { asked: asked.clone(), batch: 0, bytes: 0 };
+        let pages = LeafPages { pages, leaf, peeked: None, counted: Vec::new(), elements, failure: failure.clone() };
+        Ok(Box::new(OneChunk(Some(pages))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -142,8 +161,35 @@ struct LeafPages {
     leaf: ColumnDescPtr,
     peeked: Option<Header>,
     /// The page that was handed over last.
-    counted: Option<Reservation>,
+    counted: Vec<Reservation>,
+    elements: Elements,
     failure: Failure,
+}
+
+/// What a repeated leaf's pages may add to the batch in the making. A few bytes can stand for a list of any length.
+struct Elements {
+    asked: Arc<AtomicUsize>,
+    batch: usize,
+    bytes: usize,
+}
+
+impl Elements {
+    /// Adds the values of a page, and returns the bytes so far.
+    fn add(&mut self, leaf: &ColumnDescPtr, values: usize) -> usize {
+        let batch = self.asked.load(Ordering::Relaxed);
+        if std::mem::replace(&mut self.batch, batch) != batch {
+            self.bytes = 0;
+        }
+        let width = match leaf.physical_type() {
+            Physical::BOOLEAN => 1,
+            Physical::INT32 | Physical::FLOAT => 4,
+            Physical::INT64 | Physical::DOUBLE => 8,
+            Physical::INT96 | Physical::BYTE_ARRAY => 16,
+            Physical::FIXED_LEN_BYTE_ARRAY => leaf.type_length() as usize,
+        };
+        self.bytes = self.bytes.saturating_add(values * (width + 2 * size_of::<i16>()));
+        self.bytes
+    }
 }
 
 impl LeafPages {
@@ -151,10 +197,22 @@ impl LeafPages {
         hand_over(self.peeked.take().map_or_else(|| self.pages.next(), |header| Ok(Some(header))), &self.failure)
     }
 
+    fn peek(&mut self) -> parquet::errors::Result<Option<&Header>> {
+        self.peeked = self.next_header()?;
+        Ok(self.peeked.as_ref())
+    }
+
     fn load(&mut self, header: &Header) -> Result<Page> {
-        self.counted = None;
-        self.counted = self.pages.reserve(header)?;
+        self.counted.clear();
+        self.counted.extend(self.pages.reserve(header)?);
         let (mut buf, num_values) = (Bytes::from(self.pages.body(header)?), header.values as u32);
+        if self.leaf.max_rep_level() != 0 && header.kind != Kind::Dictionary {
+            self.check_repetition(header, &buf)?;
+            let bytes = self.elements.add(&self.leaf, header.values);
+            if bytes > USUAL_ELEMENT_BYTES {
+                self.counted.push(self.pages.context().memory.reserve(bytes, "the elements of Parquet lists")?);
+            }
+        }
         let encoding = match header.encoding {
             _ if header.kind == Kind::Dictionary && header.values > buf.len() * 8 => return Err(cut_short()),
             _ if header.kind == Kind::Dictionary => Encoding::PLAIN,
@@ -164,7 +222,14 @@ impl LeafPages {
             other => {
                 let (levels, values) = buf.split_at_checked(self.level_bytes(header, &buf)?).ok_or_else(cut_short)?;
                 let mut plain = levels.to_vec();
-                encoding::to_plain(other, &self.leaf, values, header.values, &mut plain)?;
+                self.counted.extend(encoding::to_plain(
+                    &self.pages,
+                    other,
+                    &self.leaf,
+                    values,
+                    header.values,
+                    &mut plain,
+                )?);
                 buf = plain.into();
                 Encoding::PLAIN
             }
@@ -193,6 +258,17 @@ impl LeafPages {
                 statistics: None,
             },
         })
+    }
+
+    /// Proves that a page has a repetition level for each value. The Arrow reader never ends a skip in one that has not.
+    fn check_repetition(&self, header: &Header, body: &Bytes) -> Result<()> {
+        let levels = match header.kind {
+            // Their size follows from their count, and the Arrow reader checks it.
+            Kind::V1 { repetition: BIT_PACKED, .. } => return Ok(()),
+            Kind::V2 { repetition_bytes, .. } => body.slice(..repetition_bytes),
+            _ => body.slice_ref(split_prefixed(body)?.0),
+        };
+        Hybrid::parse(levels.into(), self.leaf.max_rep_level().ilog2() as usize + 1, header.values).map(drop)
     }
 
     /// The bytes of a data page that come before its values.
@@ -228,8 +304,9 @@ impl PageReader for LeafPages {
     }
 
     fn peek_next_page(&mut self) -> parquet::errors::Result<Option<PageMetadata>> {
-        self.peeked = self.next_header()?;
-        Ok(self.peeked.as_ref().map(|header| PageMetadata {
+        // The Arrow reader asks this only while it skips, and it keeps nothing of what it skips.
+        self.elements.bytes = 0;
+        Ok(self.peek()?.map(|header| PageMetadata {
             num_rows: if let Kind::V2 { rows, .. } = header.kind { Some(rows) } else { None },
             num_levels: Some(header.values).filter(|_| header.kind != Kind::Dictionary),
             is_dict: header.kind == Kind::Dictionary,
@@ -243,6 +320,6 @@ impl PageReader for LeafPages {
 
     /// A record may run on into the next page, whatever that page's version says.
     fn at_record_boundary(&mut self) -> parquet::errors::Result<bool> {
-        Ok(self.peek_next_page()?.is_none())
+        Ok(self.peek()?.is_none())
     }
 }

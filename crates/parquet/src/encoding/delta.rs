@@ -59,6 +59,16 @@ fn wide(packed: &[u8], bit: usize, width: usize) -> u64 {
     (u128::from_le_bytes(window) >> (bit % 8) & ((1 << width) - 1)) as u64
 }
 
+/// The bytes that `shared` prefixes of these lengths take once they are written out.
+pub(super) fn shared_bytes(shared: &[i64]) -> Result<usize> {
+    let total = shared.iter().map(|&len| len as u32 as usize).sum();
+    if total > MAX_PAGE_BYTES { Err(malformed()) } else { Ok(total) }
+}
+
+fn malformed() -> Error {
+    Error::damaged("a delta-encoded page has a malformed length")
+}
+
 /// Appends byte arrays in PLAIN form. `bytes` holds their lengths and then their own bytes, which
 /// follow the `shared` first bytes of the one before. Arrays of a `fixed` length get no prefix.
 pub(super) fn byte_arrays(
@@ -69,7 +79,6 @@ pub(super) fn byte_arrays(
     out: &mut Vec<u8>,
 ) -> Result<()> {
     let (lengths, used) = integers(bytes, most)?;
-    let malformed = || Error::damaged("a delta-encoded page has a malformed length");
     if !shared.is_empty() && shared.len() != lengths.len() {
         return Err(malformed());
     }

@@ -49,6 +49,10 @@ impl Hybrid {
             let header =
                 varint(&bytes, &mut at).and_then(|header| u32::try_from(header).ok()).ok_or_else(cut_short)? as usize;
             let (packed, len) = (header & 1 == 1, header >> 1);
+            // No writer makes these, and other readers take them in other ways.
+            if header == 0 || packed && len * 8 > i32::MAX as usize {
+                return Err(Error::damaged("a page has a run that is empty or longer than any page"));
+            }
             let end = count.min(first + if packed { len * 8 } else { len });
             // Some writers leave out the padding of the last packed run.
             let (needed, size) = if packed {

@@ -4,9 +4,11 @@ mod delta;
 mod hybrid;
 
 pub(crate) use hybrid::{Hybrid, Run};
-use nilas_scan::{Error, Result};
+use nilas_scan::{Error, Reservation, Result};
 use parquet::basic::Type as Physical;
 use parquet::schema::types::ColumnDescriptor;
+
+use crate::page::Pages;
 
 pub(crate) const PLAIN: i64 = 0;
 pub(crate) const PLAIN_DICTIONARY: i64 = 2;
@@ -40,13 +42,16 @@ pub(crate) fn split_prefixed(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
 }
 
 /// Appends to `out` the PLAIN form of a page's delta or byte-stream-split values, at most `most`.
+///
+/// Returns the count against the memory limit of what the page's header could not show.
 pub(crate) fn to_plain(
+    source: &Pages,
     encoding: i64,
     leaf: &ColumnDescriptor,
     bytes: &[u8],
     most: usize,
     out: &mut Vec<u8>,
-) -> Result<()> {
+) -> Result<Option<Reservation>> {
     let width = match leaf.physical_type() {
         Physical::INT32 | Physical::FLOAT => Some(4),
         Physical::INT64 | Physical::DOUBLE => Some(8),
@@ -64,7 +69,9 @@ pub(crate) fn to_plain(
         (DELTA_LENGTH_BYTE_ARRAY, Physical::BYTE_ARRAY, _) => delta::byte_arrays(&[], bytes, most, None, out)?,
         (DELTA_BYTE_ARRAY, Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY, _) => {
             let (shared, used) = delta::integers(bytes, most)?;
+            let counted = source.reserve_bytes(delta::shared_bytes(&shared)?)?;
             delta::byte_arrays(&shared, &bytes[used..], most, width, out)?;
+            return Ok(counted);
         }
         (BYTE_STREAM_SPLIT, _, Some(width)) => join_streams(bytes, width, out)?,
         (..=BYTE_STREAM_SPLIT, physical, _) => {
@@ -74,7 +81,7 @@ pub(crate) fn to_plain(
         }
         _ => return Err(Error::unsupported(format!("a page has the unknown encoding {encoding}"))),
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Stream `k` holds byte `k` of every value.

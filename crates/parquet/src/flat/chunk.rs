@@ -134,7 +134,7 @@ impl<D: Decoder> Page<D> {
             Some(content) => content,
             empty => {
                 self.counted = source.reserve(&self.header)?;
-                empty.insert(Content::parse(column, &self.header, source.body(&self.header)?.into())?)
+                empty.insert(Content::parse(source, column, &self.header, source.body(&self.header)?.into())?)
             }
         };
         Ok(content.piece(rows))

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use arrow::buffer::Buffer;
 use nilas_kernels::{Bits, RowMask};
-use nilas_scan::{Error, Result};
+use nilas_scan::{Error, Reservation, Result};
 use parquet::basic::Type as Physical;
 
 use super::decoder::Decoder;
 use super::stored;
 use crate::encoding::{self, BIT_PACKED, Hybrid, PLAIN, RLE, cut_short, split_prefixed};
 use crate::metadata::Column;
-use crate::page::{Header, Kind};
+use crate::page::{Header, Kind, Pages};
 
 pub(super) enum Values<D: Decoder> {
     Plain(D::Values),
@@ -26,6 +26,7 @@ pub(super) struct Content<D: Decoder> {
     values: Values<D>,
     /// The page's rows that it holds, from the first on.
     pub(super) rows: usize,
+    _expanded: Option<Reservation>,
 }
 
 /// Some consecutive rows of a page.
@@ -38,24 +39,29 @@ pub(super) struct Piece<'a, D: Decoder> {
 }
 
 impl<D: Decoder> Content<D> {
-    pub(super) fn parse(column: &Column, header: &Header, body: Buffer) -> Result<Self> {
+    pub(super) fn parse(source: &Pages, column: &Column, header: &Header, body: Buffer) -> Result<Self> {
         let (valid, used) = validity(column, header, &body)?;
         let (bytes, count) = (body.slice(used), valid.as_ref().map_or(header.values, RowMask::count));
+        let mut expanded = None;
         let values = match header.encoding {
             encoding if encoding::is_dictionary(encoding) => Values::Codes(match bytes.first() {
                 Some(&width) if count != 0 => Hybrid::parse(bytes.slice(1), width.into(), count)?,
                 _ => Hybrid::parse(bytes, 0, count)?,
             }),
-            encoding => Values::Plain(plain::<D>(column, as_plain(column, encoding, bytes, count)?, count)?.0),
+            encoding => {
+                let (bytes, counted) = as_plain(source, column, encoding, bytes, count)?;
+                expanded = counted;
+                Values::Plain(plain::<D>(column, bytes, count)?.0)
+            }
         };
-        Ok(Self { valid, counted: (0, 0), values, rows: header.values })
+        Ok(Self { valid, counted: (0, 0), values, rows: header.values, _expanded: expanded })
     }
 
     /// The first `rows` of a PLAIN page, from the `start` of its body. `None` unless the page has no NULL.
     pub(super) fn parse_start(column: &Column, header: &Header, start: Buffer, rows: usize) -> Option<Self> {
         let (None, used) = validity(column, header, &start).ok()? else { return None };
         let values = Values::Plain(plain::<D>(column, start.slice(used), rows).ok()?.0);
-        Some(Self { valid: None, counted: (0, 0), values, rows })
+        Some(Self { valid: None, counted: (0, 0), values, rows, _expanded: None })
     }
 
     pub(super) fn piece(&mut self, rows: Range<usize>) -> Piece<'_, D> {
@@ -89,17 +95,23 @@ pub(super) fn plain<D: Decoder>(column: &Column, bytes: Buffer, count: usize) ->
     }
 }
 
-fn as_plain(column: &Column, encoding: i64, bytes: Buffer, count: usize) -> Result<Buffer> {
+fn as_plain(
+    source: &Pages,
+    column: &Column,
+    encoding: i64,
+    bytes: Buffer,
+    count: usize,
+) -> Result<(Buffer, Option<Reservation>)> {
     match (encoding, column.leaf.physical_type()) {
-        _ if encoding == PLAIN || count == 0 => Ok(bytes),
+        _ if encoding == PLAIN || count == 0 => Ok((bytes, None)),
         (RLE, Physical::BOOLEAN) => {
             let runs = bytes.slice_with_length(4.min(bytes.len()), split_prefixed(&bytes)?.0.len());
-            Ok(Hybrid::parse(runs, 1, count)?.to_mask()?.into_buffer().into_inner())
+            Ok((Hybrid::parse(runs, 1, count)?.to_mask()?.into_buffer().into_inner(), None))
         }
         _ => {
             let mut plain = Vec::new();
-            encoding::to_plain(encoding, &column.leaf, &bytes, count, &mut plain)?;
-            Ok(Buffer::from_vec(plain))
+            let counted = encoding::to_plain(source, encoding, &column.leaf, &bytes, count, &mut plain)?;
+            Ok((Buffer::from_vec(plain), counted))
         }
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(crate) use header::{DATA_PAGE, DATA_PAGE_V2, Header, Kind};
 use nilas_scan::{Context, Counter, Error, Reservation, Result};
 
-use crate::encoding::{is_delta, is_dictionary};
+use crate::encoding::{RLE, is_delta, is_dictionary};
 use crate::input::Input;
 use crate::metadata::Chunk;
 use crate::thrift::Thrift;
@@ -100,7 +100,13 @@ impl Pages {
         if expanded > MAX_DELTA_VALUES {
             return Err(Error::unsupported(format!("a delta-encoded page has more than {MAX_DELTA_VALUES} values")));
         }
-        let size = header.uncompressed_bytes + expanded * EXPANDED_VALUE_BYTES;
+        // One run can stand for any number of levels, which become bits, or of booleans, which become bytes.
+        let of_runs = header.values / 8 + if header.encoding == RLE { header.values } else { 0 };
+        self.reserve_bytes(header.uncompressed_bytes + expanded * EXPANDED_VALUE_BYTES + of_runs)
+    }
+
+    /// Counts `size` bytes against the memory limit, if that is more than a page usually takes.
+    pub(crate) fn reserve_bytes(&self, size: usize) -> Result<Option<Reservation>> {
         (size > USUAL_PAGE_BYTES).then(|| self.context().memory.reserve(size, "a Parquet page")).transpose()
     }
 
