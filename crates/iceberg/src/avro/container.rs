@@ -8,7 +8,7 @@ use std::sync::Arc;
 use nilas_scan::{Context, Error, Result};
 
 use super::codec::Codec;
-use super::{Cursor, Node};
+use super::{Cursor, Node, Quota};
 use crate::MAX_METADATA_BYTES;
 
 const MARKER_BYTES: usize = 16;
@@ -61,6 +61,7 @@ impl<'a> Container<'a> {
     pub(crate) fn records(mut self, mut record: impl FnMut(&mut Cursor) -> Result<()>) -> Result<Ending> {
         let mut codec = Codec::named(self.property("avro.codec").unwrap_or_default())?;
         let (mut ending, mut buffer, mut allowance) = (Ending::default(), Vec::new(), MAX_METADATA_BYTES);
+        let mut quota = Quota::of("records");
         while !self.blocks.0.is_empty() {
             let (count, block) = (self.blocks.long()?, self.blocks.bytes()?);
             if self.blocks.take(MARKER_BYTES)? != self.marker {
@@ -74,6 +75,7 @@ impl<'a> Container<'a> {
             if !(0..=size as i64).contains(&count) {
                 return Err(Error::damaged(format!("an Avro block of {size} bytes claims {count} records")));
             }
+            quota.take(count as u64)?;
             (0..count).try_for_each(|_| record(&mut cursor))?;
             allowance = allowance.saturating_sub(size);
             ending.records += count as u64;

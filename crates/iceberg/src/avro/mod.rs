@@ -6,8 +6,10 @@
 mod codec;
 mod container;
 mod cursor;
+mod quota;
 mod schema;
 
 pub(crate) use container::{Container, Ending};
 pub(crate) use cursor::{Cursor, Datum};
+pub(crate) use quota::Quota;
 pub(crate) use schema::{Field, Node, Payload};

@@ -6,7 +6,7 @@ use std::ops::Range;
 use nilas_scan::{Context, Error, Result};
 
 use super::entries::{Content, Details, Entry, FirstRowId, Format, Manifest, Metric, Sequence};
-use crate::avro::{Container, Cursor, Node, Payload};
+use crate::avro::{Container, Cursor, Node, Payload, Quota};
 
 pub(super) const STATUS: i32 = 0;
 pub(super) const DATA_FILE: i32 = 2;
@@ -63,7 +63,8 @@ pub(super) fn manifest(file: &[u8], context: &Context) -> Result<Manifest> {
     let partition_layout = child(data_file, PARTITION).and_then(Node::fields).cloned().unwrap_or_default();
     let spec_id = container.property("partition-spec-id").and_then(|id| str::from_utf8(id).ok()?.trim().parse().ok());
     let manifest = Manifest { partition_layout, spec_id, file_size: file.len() as u64, ..Default::default() };
-    let mut decoder = Decoder { manifest, partitions: HashMap::new(), unassigned_rows: Some(0) };
+    let equality_ids = Quota::of("equality ids");
+    let mut decoder = Decoder { manifest, partitions: HashMap::new(), unassigned_rows: Some(0), equality_ids };
     let ending = container.records(|cursor| decoder.entry(cursor, &schema))?;
     let mut manifest = Manifest { ending, ..decoder.manifest };
     manifest.entries.shrink_to_fit();
@@ -81,6 +82,7 @@ struct Decoder {
     partitions: HashMap<Box<[u8]>, u32>,
     /// The rows of the live files so far that inherit their first row id.
     unassigned_rows: Option<i64>,
+    equality_ids: Quota,
 }
 
 impl Decoder {
@@ -151,6 +153,7 @@ impl Decoder {
                     entry.first_row_id = cursor.integer(node)?.map_or(FirstRowId::Unknown, FirstRowId::Stated)
                 }
                 EQUALITY_IDS => cursor.list(node, |cursor, node| {
+                    self.equality_ids.take(1)?;
                     let id = cursor.integer(node)?.and_then(|id| id.try_into().ok());
                     details.equality_ids.push(id.ok_or_else(|| Error::damaged("an equality id is not a field id"))?);
                     Ok(())

@@ -6,7 +6,7 @@ use nilas_scan::{Context, Result};
 
 use super::Manifest;
 use super::decode::{ADDED, DATA_FILE, DELETED, STATUS};
-use crate::avro::{Container, Cursor, Node, Payload};
+use crate::avro::{Container, Cursor, Node, Payload, Quota};
 
 const SNAPSHOT_ID: i32 = 1;
 const FILE_SEQUENCE: i32 = 4;
@@ -60,6 +60,7 @@ impl FullManifest {
         let manifest = super::decode::manifest(file, context)?;
         let container = Container::new(file)?;
         let (schema, mut all) = (container.schema(NAMES, context)?, Vec::with_capacity(manifest.entries.len()));
+        let mut offsets = Quota::of("split offsets");
         container.records(|cursor| {
             let (mut extras, mut status) = (Extras::default(), None);
             cursor.record(&schema, |cursor, role, node| {
@@ -67,7 +68,9 @@ impl FullManifest {
                     STATUS => status = cursor.integer(node)?,
                     SNAPSHOT_ID => extras.snapshot_id = cursor.integer(node)?,
                     FILE_SEQUENCE => extras.file_sequence = cursor.integer(node)?,
-                    DATA_FILE => cursor.record(node, |cursor, role, node| extras.read(cursor, role, node))?,
+                    DATA_FILE => {
+                        cursor.record(node, |cursor, role, node| extras.read(cursor, role, node, &mut offsets))?
+                    }
                     _ => cursor.skip(node)?,
                 }
                 Ok(())
@@ -84,12 +87,15 @@ impl FullManifest {
 }
 
 impl Extras {
-    fn read(&mut self, cursor: &mut Cursor, role: i32, node: &Node) -> Result<()> {
+    fn read(&mut self, cursor: &mut Cursor, role: i32, node: &Node, offsets: &mut Quota) -> Result<()> {
         match role {
             FILE_SIZE => self.file_size = cursor.integer(node)?,
             SORT_ORDER_ID => self.sort_order_id = cursor.integer(node)?,
             SPLIT_OFFSETS => {
-                cursor.list(node, |cursor, node| cursor.integer(node).map(|at| self.split_offsets.extend(at)))?;
+                cursor.list(node, |cursor, node| {
+                    offsets.take(1)?;
+                    cursor.integer(node).map(|at| self.split_offsets.extend(at))
+                })?;
             }
             COLUMN_SIZES => match cursor.branch(node)? {
                 pairs @ Node::Pairs(Payload::Long) => self.column_sizes = cursor.raw(pairs)?.into(),

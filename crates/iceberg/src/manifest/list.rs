@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nilas_scan::{Context, Error, Identity, Result, TableSize};
 
 use super::Manifest;
-use crate::avro::{Container, Cursor, Ending, Node};
+use crate::avro::{Container, Cursor, Ending, Node, Quota};
 use crate::metadata::Snapshot;
 use crate::read_whole;
 
@@ -123,8 +123,10 @@ impl ManifestList {
     fn decode(file: &[u8], context: &Context) -> Result<Self> {
         let container = Container::new(file)?;
         let (schema, mut manifests) = (container.schema(NAMES, context)?, Vec::new());
-        let ending =
-            container.records(|cursor| Listing::decode(cursor, &schema).map(|listing| manifests.push(listing)))?;
+        let mut summaries = Quota::of("partition summaries");
+        let ending = container.records(|cursor| {
+            Listing::decode(cursor, &schema, &mut summaries).map(|listing| manifests.push(listing))
+        })?;
         manifests.shrink_to_fit();
         Ok(Self { manifests, ending })
     }
@@ -175,7 +177,7 @@ impl ManifestList {
 }
 
 impl Listing {
-    fn decode(cursor: &mut Cursor, schema: &Node) -> Result<Self> {
+    fn decode(cursor: &mut Cursor, schema: &Node, summaries: &mut Quota) -> Result<Self> {
         let mut listing = Self::default();
         cursor.record(schema, |cursor, role, node| {
             let mut count = || Ok::<_, Error>(cursor.integer(node)?.and_then(|count| u64::try_from(count).ok()));
@@ -199,6 +201,7 @@ impl Listing {
                     other => return Err(Error::damaged(format!("a manifest has the unknown content type {other}"))),
                 },
                 PARTITIONS => cursor.list(node, |cursor, node| {
+                    summaries.take(1)?;
                     FieldSummary::decode(cursor, node).map(|summary| listing.partitions.push(summary))
                 })?,
                 _ => cursor.skip(node)?,
