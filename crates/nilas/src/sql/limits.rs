@@ -159,6 +159,7 @@ pub(super) fn check_tokens(tokens: &[&Token]) -> Result<bool> {
     let mut groups = Groups::default();
     let mut previous = &Token::EOF;
     let (mut prefixes, mut dimensions, mut nesting) = (0, 0, 0);
+    let mut explained: Option<usize> = None;
     for &token in tokens {
         let after_type = matches!(keyword(previous), Keyword::ARRAY | Keyword::STRUCT | Keyword::MAP);
         match token {
@@ -189,13 +190,18 @@ pub(super) fn check_tokens(tokens: &[&Token]) -> Result<bool> {
             Keyword::NoKeyword if !matches!(token, Token::LParen | Token::RParen) => prefixes = 0,
             _ => {}
         }
+        // One `EXPLAIN` may hold another, with options of any shape between them.
+        if keyword(token) == Keyword::EXPLAIN && *previous != Token::Period {
+            let is_first = matches!(previous, Token::EOF | Token::SemiColon);
+            explained = explained.map(|inner| inner + 1).or(is_first.then_some(0));
+        }
         // Each `[]` after a type nests it once more.
         match token {
             Token::LBracket if *previous == Token::RBracket => dimensions += 1,
             Token::RBracket | Token::Number(..) => {}
             _ => dimensions = 0,
         }
-        nesting = nesting.max(groups.around.len() + prefixes + dimensions);
+        nesting = nesting.max(groups.around.len() + prefixes + dimensions).max(explained.unwrap_or(0));
         if nesting > MAX_NESTING {
             return Err(too_nested());
         }

@@ -150,6 +150,17 @@ fn other_deep_shapes_are_refused() {
 }
 
 #[test]
+fn explains_within_each_other_are_refused_whatever_their_options() {
+    on_a_small_stack(|sql| {
+        for explain in ["EXPLAIN FORMAT indent ", "EXPLAIN FORMAT 'tree' ", "EXPLAIN (FORMAT indent) "] {
+            for (before, count) in [("", 34), ("", 40_000), ("SELECT 1; ", 40_000)] {
+                sql.fails(&format!("{before}{}SELECT 1", explain.repeat(count)), Invalid, "32 levels");
+            }
+        }
+    });
+}
+
+#[test]
 fn lists_are_bounded_by_length_alone() {
     on_a_small_stack(|sql| {
         sql.gives(&format!("SELECT n FROM t WHERE n IN (0{})", chain(5_000, |i| format!(", -{i}, 1"))), "n 1");
