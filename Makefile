@@ -3,7 +3,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: demo build test module check-install lint interop fixtures bench bench-jdbc bench-remote bench-distributed bench-merge kills soak toolchain python spark
+.PHONY: demo build test module check-install lint interop fixtures bench bench-jdbc bench-remote bench-distributed bench-merge kills fuzz soak toolchain python spark
 
 export PATH := $(PATH):$(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 
@@ -69,6 +69,10 @@ interop: build spark
 kills: build python
 	@scripts/venv dev requirements-dev.txt >/dev/null
 	NILAS="$(NILAS)" NILAS_TEST_KILLS=200 "$(DEV)/pytest" -s tests/tables/test_table_kills.py
+
+# Fuzzes each parser for ten minutes. FUZZ holds arguments for scripts/fuzz: make fuzz FUZZ="60 pages sql"
+fuzz: toolchain
+	scripts/fuzz $(FUZZ)
 
 # Rewrites fixtures/spark, fixtures/parquet, fixtures/vortex and examples/orders.
 fixtures: spark
