@@ -8,8 +8,8 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use nilas_kernels::{PositionSet, PositionSetBuilder, RowMask};
 use nilas_scan::{
-    Binding, Bucket, ColumnReader, Condition, Counter, Deletes, EqualityDeletes, Error, FileFormat, FileReader,
-    FileTask, Result, Summary, repeat,
+    Binding, ColumnReader, Counter, Deletes, EqualityDeletes, Error, FileReader, FileTask, Narrowed, Result, Summary,
+    repeat,
 };
 
 use super::pair::Pair;
@@ -113,41 +113,13 @@ impl<'a> Probe<'a> {
     }
 }
 
-impl FileTask for Struck {
-    fn path(&self) -> &str {
-        self.task.path()
+impl Narrowed for Struck {
+    fn whole(&self) -> &dyn FileTask {
+        &self.task
     }
 
-    fn recorded_path(&self) -> &str {
-        self.task.recorded_path()
-    }
-
-    fn format(&self) -> Result<&dyn FileFormat> {
-        self.task.format()
-    }
-
-    fn rows(&self) -> Option<u64> {
-        self.task.rows()
-    }
-
-    fn bytes(&self) -> Option<u64> {
-        self.task.bytes()
-    }
-
-    fn ruled_out(&self, condition: &Condition) -> bool {
-        self.task.ruled_out(condition)
-    }
-
-    fn summary(&self, column: usize) -> Summary {
-        self.task.summary(column)
-    }
-
-    fn buckets(&self, column: usize) -> Vec<Bucket> {
-        self.task.buckets(column)
-    }
-
-    fn bind(&self, stored: &Schema, column: usize) -> Result<Binding> {
-        self.task.bind(stored, column)
+    fn live_rows(&self) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     fn is_mostly_deleted(&self) -> bool {

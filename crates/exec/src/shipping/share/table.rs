@@ -7,12 +7,12 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use nilas_iceberg::IcebergTable;
 use nilas_parquet::Parquet;
 use nilas_scan::{
-    Binding, Bucket, Condition, Context, Deletes, Error, FileFormat, FileGroup, FileReader, FileTable, FileTask,
-    Hidden, Lineage, Ranges, Result, Source, Summary, Table, TableSize, is_remote,
+    Condition, Context, Error, FileFormat, FileGroup, FileReader, FileTable, FileTask, Hidden, Narrowed, Ranges,
+    Result, Source, Table, TableSize, is_remote,
 };
 
 use super::{Share, SharedFile, format_named};
@@ -142,23 +142,14 @@ struct Task {
     row_groups: Vec<usize>,
 }
 
-/// A method that was left to its default here would answer wrongly.
-#[deny(clippy::missing_trait_methods)]
-impl FileTask for Task {
-    fn path(&self) -> &str {
-        self.task.path()
+impl Narrowed for Task {
+    fn whole(&self) -> &dyn FileTask {
+        &*self.task
     }
 
-    fn recorded_path(&self) -> &str {
-        self.task.recorded_path()
-    }
-
-    fn format(&self) -> Result<&dyn FileFormat> {
-        self.task.format()
-    }
-
-    fn rows(&self) -> Option<u64> {
-        self.task.rows()
+    /// The scan asks only if it takes every row group.
+    fn live_rows(&self) -> Result<Option<u64>> {
+        self.task.live_rows()
     }
 
     fn bytes(&self) -> Option<u64> {
@@ -167,41 +158,5 @@ impl FileTask for Task {
 
     fn only_row_groups(&self) -> Option<&[usize]> {
         Some(&self.row_groups[..]).filter(|only| !only.is_empty())
-    }
-
-    fn ruled_out(&self, condition: &Condition) -> bool {
-        self.task.ruled_out(condition)
-    }
-
-    fn summary(&self, column: usize) -> Summary {
-        self.task.summary(column)
-    }
-
-    fn buckets(&self, column: usize) -> Vec<Bucket> {
-        self.task.buckets(column)
-    }
-
-    fn range(&self) -> Option<(&Ranges, usize)> {
-        self.task.range()
-    }
-
-    fn bind(&self, stored: &Schema, column: usize) -> Result<Binding> {
-        self.task.bind(stored, column)
-    }
-
-    fn lineage(&self, stored: &Schema, column: Hidden) -> Result<Lineage> {
-        self.task.lineage(stored, column)
-    }
-
-    fn live_rows(&self) -> Result<Option<u64>> {
-        self.task.live_rows()
-    }
-
-    fn is_mostly_deleted(&self) -> bool {
-        self.task.is_mostly_deleted()
-    }
-
-    fn deletes(&self, stored: &Schema) -> Result<Deletes> {
-        self.task.deletes(stored)
     }
 }
