@@ -5,6 +5,7 @@
 mod aggregate;
 mod copy;
 mod engine;
+mod executions;
 mod give_way;
 mod history;
 mod in_subquery;

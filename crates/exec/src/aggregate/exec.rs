@@ -28,6 +28,7 @@ use super::output::Output;
 use super::report::Report;
 use super::run::Run;
 use super::spec::{Phase, Spec};
+use crate::executions::Executions;
 
 #[derive(Debug)]
 pub(crate) struct GroupByExec {
@@ -39,11 +40,10 @@ pub(crate) struct GroupByExec {
     runs: Mutex<Runs>,
 }
 
-/// Some operators execute their input again. A partition's n-th execution takes part in the n-th run.
 #[derive(Debug, Default)]
 struct Runs {
     outputs: Vec<Weak<Output>>,
-    executions: Vec<usize>,
+    executions: Executions,
 }
 
 impl GroupByExec {
@@ -59,17 +59,15 @@ impl GroupByExec {
         Self { spec, input, properties, metrics, report, runs }
     }
 
-    /// The output that a partition reads. `None` if the others have read all that they want, and ended the run.
     /// The expression behind an output column, if that is a key.
     pub(crate) fn key(&self, column: usize) -> Option<&Arc<dyn PhysicalExpr>> {
         self.spec.keys.get(column)
     }
 
+    /// The output that a partition reads. `None` if the others have read all that they want, and ended the run.
     fn output_for(&self, partition: usize, task: Arc<TaskContext>, metrics: &BaselineMetrics) -> Option<Arc<Output>> {
         let Runs { outputs, executions } = &mut *self.runs.lock();
-        executions.resize(executions.len().max(partition + 1), 0);
-        executions[partition] += 1;
-        if let Some(output) = outputs.get(executions[partition] - 1) {
+        if let Some(output) = outputs.get(executions.begin(partition)) {
             return output.upgrade();
         }
         let (spec, input, report) = (self.spec.clone(), self.input.clone(), self.report.clone());

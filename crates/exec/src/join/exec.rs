@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 
 use super::run::Execution;
 use super::spec::JoinSpec;
+use crate::executions::Executions;
 
 pub(super) struct JoinExec {
     spec: Arc<JoinSpec>,
@@ -28,12 +29,12 @@ pub(super) struct JoinExec {
     inputs: [Arc<dyn ExecutionPlan>; 2],
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
-    executions: Mutex<Executions>,
+    runs: Mutex<Runs>,
 }
 
-/// Some operators execute their input again. A partition's n-th execution takes part in the n-th join.
-struct Executions {
-    counts: Vec<usize>,
+#[derive(Default)]
+struct Runs {
+    executions: Executions,
     /// Those that some partition has yet to take up. After that the streams alone keep one alive.
     open: HashMap<usize, Execution>,
 }
@@ -47,8 +48,8 @@ impl JoinExec {
             EmissionType::Both,
             Boundedness::Bounded,
         );
-        let executions = Mutex::new(Executions { counts: vec![0; partitions], open: HashMap::new() });
-        Self { spec: Arc::new(spec), inputs, properties: Arc::new(properties), metrics: Default::default(), executions }
+        let (metrics, runs) = Default::default();
+        Self { spec: Arc::new(spec), inputs, properties: Arc::new(properties), metrics, runs }
     }
 
     pub(super) fn spec(&self) -> &JoinSpec {
@@ -60,14 +61,16 @@ impl JoinExec {
     }
 
     fn execution_for(&self, partition: usize, task: Arc<TaskContext>) -> Result<Execution> {
-        let Executions { counts, open } = &mut *self.executions.lock();
-        let count =
-            counts.get_mut(partition).ok_or_else(|| internal_datafusion_err!("a join has no partition {partition}"))?;
-        let number = std::mem::replace(count, *count + 1);
+        let partitions = self.properties.partitioning.partition_count();
+        if partition >= partitions {
+            return Err(internal_datafusion_err!("a join has no partition {partition}"));
+        }
+        let Runs { executions, open } = &mut *self.runs.lock();
+        let number = executions.begin(partition);
         let execution = open
             .remove(&number)
             .unwrap_or_else(|| Execution::new(self.spec.clone(), self.inputs(), task, &self.metrics));
-        if counts.iter().any(|&count| count <= number) {
+        if (0..partitions).any(|other| executions.is_due(other, number)) {
             open.insert(number, execution.clone());
         }
         Ok(execution)

@@ -27,6 +27,7 @@ use parking_lot::Mutex;
 use super::assigned;
 use super::runtime::DynamicFilters;
 use super::stream::{Interest, ScanStream};
+use crate::executions::Executions;
 use crate::join::KeySlot;
 use crate::shipping::Listing;
 
@@ -70,11 +71,10 @@ pub(crate) struct ScanExec {
     runs: Mutex<Runs>,
 }
 
-/// Some operators execute their input again. A partition's n-th execution takes part in the n-th scan.
 #[derive(Default)]
 struct Runs {
     scans: Vec<Arc<Scan>>,
-    executions: Vec<usize>,
+    executions: Executions,
 }
 
 impl fmt::Debug for Runs {
@@ -158,9 +158,7 @@ impl ScanExec {
 
     fn scan_for(&self, partition: usize) -> Arc<Scan> {
         let Runs { scans, executions } = &mut *self.runs.lock();
-        executions.resize(executions.len().max(partition + 1), 0);
-        let run = executions[partition];
-        executions[partition] += 1;
+        let run = executions.begin(partition);
         if run == scans.len() {
             let mut request = self.spec.request.clone();
             if !self.dynamic.is_empty() || !self.spec.key_filters.is_empty() {
@@ -200,7 +198,7 @@ impl DisplayAs for ScanExec {
             return out.write_str(&parts.join("\n"));
         }
         write!(out, "{}: {}", self.name(), parts.join(", "))?;
-        if self.runs.lock().executions.is_empty() {
+        if self.runs.lock().scans.is_empty() {
             return Ok(());
         }
         // DataFusion goes on with its own metrics, which get the last line.
