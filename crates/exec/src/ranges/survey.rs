@@ -94,52 +94,49 @@ async fn files(scan: &Arc<Scan>, columns: Arc<[usize]>, threads: usize) -> Resul
         }
         Ok(files)
     };
-    let each_thread = || (0..threads).map(|_| (scan.clone(), columns.clone()));
-    let files: Vec<Part> = in_parallel(each_thread().map(list)).await?.into_iter().flatten().collect();
+    let each_thread = (0..threads).map(|_| (scan.clone(), columns.clone()));
+    let files: Vec<Part> = in_parallel(each_thread.map(list)).await?.into_iter().flatten().collect();
     let count = files.len();
     if count > MAX_OPEN_FILES && (count > MAX_FOOTERS || files.iter().all(|file| file.rows.is_some())) {
         return Ok(files.into_iter().map(|file| vec![file]).collect());
     }
-    let waiting = Arc::new(Mutex::new(files.into_iter().enumerate()));
-    let open = |(scan, columns): (Arc<Scan>, Arc<[usize]>)| {
-        let waiting = waiting.clone();
-        async move {
-            let (mut opened, next) = (Vec::new(), || waiting.lock().next());
-            while let Some((index, file)) = next() {
-                let columns = columns.clone();
-                let parts = on_scan(&scan, move |scan| match count <= MAX_OPEN_FILES {
-                    true => scan.row_groups_of(file, &columns),
-                    false => scan.with_footer(file, &columns).map(|file| vec![file]),
-                });
-                opened.push((index, parts.await?));
-                tokio::task::consume_budget().await;
-            }
-            Ok(opened)
-        }
+    let open = move |scan: &Scan, file: Part| match count <= MAX_OPEN_FILES {
+        true => scan.row_groups_of(file, &columns),
+        false => scan.with_footer(file, &columns).map(|file| vec![file]),
     };
-    let mut opened: Vec<_> = in_parallel(each_thread().map(open)).await?.into_iter().flatten().collect();
-    opened.sort_unstable_by_key(|(index, _)| *index);
-    Ok(opened.into_iter().map(|(_, parts)| parts).collect())
+    each_file(scan, files, threads, open, tokio::task::consume_budget).await
 }
 
 /// The same parts, once each is known to keep to its declared range.
 async fn verified(scan: &Arc<Scan>, files: Vec<Vec<Part>>, threads: usize) -> Result<Vec<Vec<Part>>> {
+    let verify = |scan: &Scan, parts: Vec<Part>| parts.into_iter().map(|part| scan.verified(part)).collect();
+    each_file(scan, files, threads, verify, tokio::task::yield_now).await
+}
+
+/// The parts that `work` makes of each of `files`, in their order. A thread takes a `pause` after each file.
+async fn each_file<File: Send + 'static, Pause: Future<Output = ()> + Send + 'static>(
+    scan: &Arc<Scan>,
+    files: Vec<File>,
+    threads: usize,
+    work: impl Fn(&Scan, File) -> nilas_scan::Result<Vec<Part>> + Clone + Send + Sync + 'static,
+    pause: fn() -> Pause,
+) -> Result<Vec<Vec<Part>>> {
     let waiting = Arc::new(Mutex::new(files.into_iter().enumerate()));
-    let verify = |_| {
-        let (scan, waiting) = (scan.clone(), waiting.clone());
+    let thread = |_| {
+        let (scan, waiting, work) = (scan.clone(), waiting.clone(), work.clone());
         async move {
-            let (mut files, next) = (Vec::new(), || waiting.lock().next());
-            while let Some((index, parts)) = next() {
-                let parts = on_scan(&scan, |scan| parts.into_iter().map(|part| scan.verified(part)).collect());
-                files.push((index, parts.await?));
-                tokio::task::yield_now().await;
+            let (mut done, next) = (Vec::new(), || waiting.lock().next());
+            while let Some((index, file)) = next() {
+                let work = work.clone();
+                done.push((index, on_scan(&scan, move |scan| work(scan, file)).await?));
+                pause().await;
             }
-            Ok(files)
+            Ok(done)
         }
     };
-    let mut files: Vec<_> = in_parallel((0..threads).map(verify)).await?.into_iter().flatten().collect();
-    files.sort_unstable_by_key(|(index, _)| *index);
-    Ok(files.into_iter().map(|(_, parts)| parts).collect())
+    let mut done: Vec<_> = in_parallel((0..threads).map(thread)).await?.into_iter().flatten().collect();
+    done.sort_unstable_by_key(|(index, _)| *index);
+    Ok(done.into_iter().map(|(_, parts)| parts).collect())
 }
 
 /// The extent of each part, and which of `traced` each of their spans comes from.
