@@ -1,6 +1,6 @@
 //! Errors that name their catalog and their cause, and never a secret.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 /// The result of a call to a catalog.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -21,7 +21,8 @@ pub enum ErrorKind {
 }
 
 /// A failure of a catalog or of its configuration.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -67,14 +68,6 @@ impl Error {
         self.kind
     }
 }
-
-impl Display for Error {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// An error's message followed by those of its causes, which network libraries keep apart.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {

@@ -1,6 +1,6 @@
 //! Errors that tell a caller whether the table is unchanged, and whether to try again.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use arrow::error::ArrowError;
 
@@ -33,7 +33,8 @@ pub enum ErrorKind {
 }
 
 /// A failure to change a table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -70,14 +71,6 @@ impl Error {
         self.kind
     }
 }
-
-impl Display for Error {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl From<nilas_scan::Error> for Error {
     fn from(error: nilas_scan::Error) -> Self {
