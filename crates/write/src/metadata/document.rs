@@ -4,10 +4,10 @@ use nilas_catalog::Properties;
 use serde_json::{Value as Json, json};
 
 use super::MAIN;
+use super::properties::{FORMAT_VERSION, parse_version};
 use crate::settings::Settings;
 use crate::{Error, Result};
 
-const FORMAT_VERSION: &str = "format-version";
 const DEFAULT_VERSION: i64 = 2;
 
 /// Partition field ids count from the next.
@@ -146,7 +146,7 @@ impl Document {
         }
     }
 
-    fn start_counters(&mut self) {
+    pub(super) fn start_counters(&mut self) {
         for (key, since) in [("last-sequence-number", 2), ("next-row-id", 3)] {
             if self.version() >= since && self.json[key].is_null() {
                 self.json[key] = 0.into();
@@ -250,45 +250,6 @@ impl Document {
         }
     }
 
-    pub(super) fn set_properties(&mut self, properties: &Properties) -> Result<()> {
-        let mut properties = properties.clone();
-        if let Some(version) = properties.remove(FORMAT_VERSION) {
-            self.upgrade(parse_version(&version)?)?;
-        }
-        for (name, value) in &properties {
-            self.json["properties"][name] = value.as_str().into();
-        }
-        self.updates
-            .extend((!properties.is_empty()).then(|| json!({"action": "set-properties", "updates": properties})));
-        Ok(())
-    }
-
-    pub(super) fn unset_properties(&mut self, names: &[String]) -> Result<()> {
-        if names.iter().any(|name| name == FORMAT_VERSION) {
-            return Err(Error::invalid("a table's format-version cannot be unset"));
-        }
-        let Some(properties) = self.json["properties"].as_object_mut() else { return Ok(()) };
-        let removed: Vec<_> = names.iter().filter(|name| properties.remove(*name).is_some()).collect();
-        self.updates.extend((!removed.is_empty()).then(|| json!({"action": "remove-properties", "removals": removed})));
-        Ok(())
-    }
-
-    fn upgrade(&mut self, version: i64) -> Result<()> {
-        let old = self.version();
-        if version < old {
-            return Err(Error::invalid(format!("a table cannot go back from format-version {old} to {version}")));
-        }
-        if version > old {
-            self.json[FORMAT_VERSION] = version.into();
-            self.start_counters();
-            self.updates.push(json!({"action": "upgrade-format-version", FORMAT_VERSION: version}));
-            if self.json["table-uuid"].is_null() {
-                self.json["table-uuid"] = uuid::Uuid::new_v4().to_string().into();
-            }
-        }
-        Ok(())
-    }
-
     /// Replaces the updates by those that make this table from nothing.
     pub(crate) fn restate(&mut self) {
         let mut updates = vec![
@@ -332,9 +293,4 @@ impl Document {
         }
         (next.json.to_string(), dropped)
     }
-}
-
-fn parse_version(text: &str) -> Result<i64> {
-    let version = text.trim().parse().ok().filter(|version| (1..=3).contains(version));
-    version.ok_or_else(|| Error::invalid(format!("format-version is '{text:.20}', but must be 1, 2 or 3")))
 }

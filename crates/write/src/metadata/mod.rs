@@ -1,11 +1,13 @@
 //! A table's metadata, edited as JSON so that whatever nilas does not know of survives.
 //!
 //! `document` holds it, and records each edit as the update that a REST catalog would make of it. `types`, `columns`,
-//! `layout` and `refs` are the edits of schemas, of partition specs and sort orders, and of snapshots and their names.
+//! `layout`, `properties` and `refs` are the edits of schemas, of partition specs and sort orders, of properties, and
+//! of snapshots and their names.
 
 mod columns;
 mod document;
 mod layout;
+mod properties;
 mod refs;
 mod types;
 
