@@ -4,6 +4,7 @@
 
 mod arguments;
 mod complete;
+mod failure;
 mod inspect;
 mod output;
 mod progress;
@@ -19,7 +20,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
 use crate::arguments::{Arguments, Subcommand};
-use crate::run::{Failure, OutputFile, Runner};
+use crate::failure::Failure;
+use crate::run::{OutputFile, Runner};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

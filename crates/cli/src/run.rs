@@ -1,8 +1,6 @@
 //! Runs one statement to its last row: its output, notices, progress and time.
 
-use std::any::Any;
 use std::cell::Cell;
-use std::fmt::{self, Display};
 use std::future::{Future, pending};
 use std::io::{self, IsTerminal, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,57 +13,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::failure::Failure;
 use crate::output::{self, Format};
 use crate::progress::{REDRAW, Screen};
 use crate::report;
-
-/// Why a statement or a script did not finish.
-pub(crate) enum Failure {
-    /// Whoever read the output has stopped.
-    PipeClosed,
-    Message(String),
-}
-
-impl Failure {
-    pub(crate) fn message(text: impl Display) -> Self {
-        Self::Message(text.to_string())
-    }
-
-    pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Self::message(format_args!("internal error: {}", text.unwrap_or("a panic")))
-    }
-
-    /// Says where the failure happened.
-    pub(crate) fn at(self, place: impl Display) -> Self {
-        match self {
-            Self::Message(text) => Self::message(format_args!("{place}: {text}")),
-            Self::PipeClosed => self,
-        }
-    }
-}
-
-impl Display for Failure {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::PipeClosed => out.write_str("the output was closed"),
-            // A message may quote a file's names and values, which must not drive the terminal.
-            Self::Message(text) => out.write_str(&output::printable_lines(text)),
-        }
-    }
-}
-
-impl From<nilas::Error> for Failure {
-    fn from(error: nilas::Error) -> Self {
-        Self::message(error)
-    }
-}
-
-impl From<arrow::error::ArrowError> for Failure {
-    fn from(error: arrow::error::ArrowError) -> Self {
-        Self::message(format_args!("cannot print a value: {error}"))
-    }
-}
 
 /// The stack of the main thread, on which a statement that no one watches runs.
 const STATEMENT_STACK: usize = 8 << 20;

@@ -4,7 +4,8 @@ use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::run::{Failure, Runner};
+use crate::failure::Failure;
+use crate::run::Runner;
 
 pub(crate) fn run_command(runner: &Runner, command: &OsStr) -> Result<(), Failure> {
     run(runner, command.as_encoded_bytes(), "-c")

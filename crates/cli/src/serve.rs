@@ -11,7 +11,7 @@ use clap::builder::RangedU64ValueParser;
 use nilas_server::{Config, Credentials, Limits, Secret, Tls};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::run::Failure;
+use crate::failure::Failure;
 use crate::setup::{Setup, size};
 
 /// Above any useful number of clients, queries or statements.

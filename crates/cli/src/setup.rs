@@ -8,7 +8,8 @@ use nilas::{Options, Session};
 use nilas_cluster::Access;
 use tokio::runtime::Runtime;
 
-use crate::run::{Failure, give_notices};
+use crate::failure::Failure;
+use crate::run::give_notices;
 use crate::worker::access;
 
 /// More threads than any machine has cores; beyond it, a slip of the finger would exhaust the process table.

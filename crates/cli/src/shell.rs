@@ -9,9 +9,10 @@ use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
 use crate::complete::Assistant;
+use crate::failure::Failure;
 use crate::output::{self, Format};
 use crate::report;
-use crate::run::{Failure, Runner, print};
+use crate::run::{Runner, print};
 
 const HISTORY_ENTRIES: usize = 1000;
 

@@ -8,7 +8,7 @@ use nilas_server::{Secret, Tls};
 use nilas_store::Fence;
 use tokio::runtime::Builder;
 
-use crate::run::Failure;
+use crate::failure::Failure;
 use crate::serve::{Ends, address, read, secret};
 use crate::setup::{Machine, SHUTDOWN};
 

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use nilas::Session;
 
 use super::Name;
-use crate::run::Failure;
+use crate::failure::Failure;
 
 pub(super) const MIB: u64 = 1 << 20;
 

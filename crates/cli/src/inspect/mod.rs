@@ -11,7 +11,8 @@ use std::path::Path;
 use nilas::Session;
 
 use self::facts::Facts;
-use crate::run::{Failure, give_notices, print};
+use crate::failure::Failure;
+use crate::run::{give_notices, print};
 use crate::setup::Setup;
 
 #[derive(clap::Args)]
