@@ -28,6 +28,7 @@ const MAX_GUEST_VIEWS: usize = 100;
 
 /// Whether a name stands for rows or for a query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 #[non_exhaustive]
 pub enum TableKind {
     /// A table of a catalog, at a path or in memory.
@@ -38,6 +39,7 @@ pub enum TableKind {
 
 /// The names in one table or view.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 #[non_exhaustive]
 pub struct TableNames {
     /// Its own name.

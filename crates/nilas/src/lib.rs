@@ -17,9 +17,14 @@
 //!
 //! # Versions
 //!
+//! The API is what this documentation shows, and later versions keep it. Enums may gain variants, and structs fields.
+//! Items that are hidden from it serve nilas's own programs, and may change in any release, as may every crate whose
+//! name starts with `nilas-`. Tell errors apart by their [`ErrorKind`], since their wording may change.
+//!
 //! Results are types of the [`arrow`] crate, so its major version is part of this crate's API: moving to another is
 //! a breaking release of nilas. Name those types through `nilas::arrow`, or depend on the same major version, since
-//! a `RecordBatch` of any other is a different type. No DataFusion type is part of the API.
+//! a `RecordBatch` of any other is a different type. The `Stream` of futures 0.3 and the runtime of Tokio 1 are part of
+//! the API in the same way. No DataFusion type is.
 
 mod bind;
 mod catalog;
@@ -28,6 +33,7 @@ mod description;
 mod error;
 mod explain;
 mod in_memory;
+mod listing;
 mod memory;
 mod options;
 mod prepare;
@@ -40,6 +46,7 @@ mod write;
 
 /// The version of Arrow that results come in.
 pub use arrow;
+#[doc(hidden)]
 pub use catalog::{TableKind, TableNames};
 pub use description::Description;
 pub use error::{Error, ErrorKind, Result};
@@ -48,4 +55,6 @@ pub use rows::{Rows, StatementKind};
 pub use session::Session;
 #[doc(hidden)]
 pub use sql::may_commit;
-pub use sql::script::{is_complete, split};
+#[doc(hidden)]
+pub use sql::script::is_complete;
+pub use sql::script::split;

@@ -12,8 +12,7 @@ use nilas_write::Target;
 use parking_lot::Mutex;
 
 use crate::bind::{Action, Destination, Export};
-use crate::catalog::{CATALOG, Catalog, Clash, Entry, SCHEMA, TableKind, TableNames, anchored};
-use crate::catalogs::Place;
+use crate::catalog::{Catalog, Clash, Entry, anchored};
 use crate::description::Description;
 use crate::error::{Error, ErrorKind, Result, Translate, contain};
 use crate::in_memory;
@@ -29,8 +28,8 @@ const RERUNS: usize = 4;
 ///
 /// A session may be shared between tasks, and may run several statements at once.
 pub struct Session {
-    catalog: Arc<Catalog>,
-    settings: Mutex<Settings>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) settings: Mutex<Settings>,
     /// The plan of the statement that was started last, while it runs.
     latest: Mutex<Option<Weak<dyn ExecutionPlan>>>,
 }
@@ -153,39 +152,6 @@ impl Session {
     pub fn progress(&self) -> Option<f64> {
         let plan = self.latest.lock().as_ref()?.upgrade()?;
         nilas_exec::progress(&*plan)
-    }
-
-    /// The session's own tables and views in order of name, for completion. Reads no file.
-    pub fn tables(&self) -> Vec<TableNames> {
-        self.catalog.tables()
-    }
-
-    /// The names of the catalogs, in order. The session's own tables are in the schema `public` of the catalog `nilas`.
-    pub fn catalogs(&self) -> Result<Vec<String>> {
-        self.catalog.catalogs.names()
-    }
-
-    /// The catalog and the schema, which may be empty, in which a table's bare name is looked for.
-    ///
-    /// The session's own tables are found from anywhere.
-    pub fn current_schema(&self) -> Result<(String, String)> {
-        let chosen = self.settings.lock().place.clone();
-        let Place { catalog, namespace } = chosen.map_or_else(|| self.catalog.catalogs.first_place(), Ok)?;
-        let is_own = catalog == CATALOG && namespace.is_empty();
-        Ok((catalog, if is_own { SCHEMA.to_owned() } else { namespace.join(".") }))
-    }
-
-    /// The schemas of the catalog of exactly this name, if there is one. A nested one has dots between its levels.
-    pub async fn schemas(&self, catalog: &str) -> Result<Vec<String>> {
-        let (names, catalog) = (self.catalog.clone(), catalog.to_owned());
-        Ok(apart(move || names.schemas_in(&catalog)).await?.iter().map(|levels| levels.join(".")).collect())
-    }
-
-    /// The tables and views in one of the [`schemas`](Self::schemas) of a catalog, in order of name.
-    pub async fn table_list(&self, catalog: &str, schema: &str) -> Result<Vec<(String, TableKind)>> {
-        let place = Place { catalog: catalog.to_owned(), namespace: schema.split('.').map(str::to_owned).collect() };
-        let names = self.catalog.clone();
-        apart(move || names.tables_in(&place)).await
     }
 
     /// What the user should know since the last call, such as a stale version hint. Each notice is given once.

@@ -40,6 +40,7 @@ pub fn split(script: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether `text` leaves no statement open: all that follows its last semicolon is white space and comments.
+#[doc(hidden)]
 pub fn is_complete(text: &str) -> bool {
     cut(text).open.is_none()
 }
