@@ -1,4 +1,5 @@
 //! Iceberg catalogs: where a table's name leads, and the storage credentials that come with it.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! Catalogs are described by PyIceberg's properties. Calls block, and may come from any thread. Nothing is asked of a
 //! server or a file until a call needs it, no answer about a table is cached, and no error or `Debug` output holds a

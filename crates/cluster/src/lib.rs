@@ -1,4 +1,5 @@
 //! Queries across machines, on datafusion-distributed, which sends the tasks and moves the rows.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! A [`Cluster`] is the last `rule` of planning. It wraps the plan for one machine in an `exec` node, which makes
 //! `attempt`s at it: each asks which workers are there, has `cut` divide the plan into `stages` for them, and watches

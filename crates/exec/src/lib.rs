@@ -1,4 +1,5 @@
 //! The DataFusion operators and plan rules of nilas.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! [`Engine`] builds a DataFusion session with our settings and rules, and opens tables for it.
 

@@ -1,4 +1,5 @@
 //! Iceberg snapshots as nilas scan tasks.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! [`IcebergTable`] finds and reads a table's metadata. A scan of it prunes the manifest list, makes
 //! a group of each manifest that is left, and a task of each file in it that may hold passing rows.

@@ -1,4 +1,5 @@
 //! The loops that touch every value: row masks, bit unpacking, hashes and key sets.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! All of the project's `unsafe` code lives here, behind safe functions. Vector code is chosen at
 //! run time by [`Isa`], and each vector loop has a portable twin that the tests hold it to.

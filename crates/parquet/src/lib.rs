@@ -1,4 +1,5 @@
 //! The Parquet reader and writer of nilas.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! `metadata` reads the footer and the indexes, `page` finds and decompresses pages, and `flat`
 //! decodes and filters them under a row mask. Nested columns, and a few rare types, go through the

@@ -1,4 +1,5 @@
 //! The scan that every nilas table and file format shares.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! A [`Table`] plans [`FileTask`]s, a [`FileFormat`] reads their columns, and the scan carries one
 //! row mask through deletes and [`Filter`]s before it decodes what is left. Nothing here knows of

@@ -1,4 +1,5 @@
 //! The Arrow Flight SQL server of nilas.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! A call passes the `gate`, which checks its credentials and finds its client, and then the `service`, which hands
 //! all work of the engine to a `queue`. That work runs on a runtime of its own, so busy queries never hold up a

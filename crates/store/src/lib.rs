@@ -1,4 +1,5 @@
 //! Local folders and object stores for nilas.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! A [`Storage`] holds settings and credentials, and names an [`Object`] for each URL. Requests run on a runtime of
 //! their own, which starts with the first of them, so any thread can wait for one. No error or `Debug` output holds

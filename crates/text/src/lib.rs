@@ -1,4 +1,5 @@
 //! CSV and JSON files as nilas tables.
+//! The crate is internal to nilas, and may change in any release.
 
 mod read;
 pub mod write;

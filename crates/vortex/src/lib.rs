@@ -1,4 +1,5 @@
 //! The Vortex reader and writer of nilas.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! The `vortex` crates parse the footer and decode arrays. `layout` flattens a column's tree into
 //! chunks and their dictionaries, `zones` turns its statistics into summaries, and `column` reads

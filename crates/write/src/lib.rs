@@ -1,4 +1,5 @@
 //! Writes, alters and maintains Iceberg tables.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! One statement is one [`Transaction`]. It takes new rows, and the files and positions of deleted ones; how they are
 //! stored is decided here. `rows` writes data files and `deletes` delete files. `commit` turns them into a snapshot,
