@@ -1,5 +1,7 @@
 """SQL on Apache Iceberg tables, files and data frames.
 
+The API is the names in `__all__`. Modules and members whose names start with one underscore are internal.
+
 Example:
     >>> import nilas
     >>> db = nilas.connect()

@@ -11,6 +11,7 @@ mod names;
 mod operators;
 mod parameters;
 mod paths;
+mod promised;
 mod pruning;
 mod refusals;
 mod repairs;
