@@ -10,8 +10,8 @@ use nilas_catalog::{Catalog as IcebergCatalog, Configuration, ErrorKind, WAREHOU
 use nilas_store::{Properties, Storage};
 use parking_lot::Mutex;
 
-use crate::catalog::CATALOG;
 use crate::error::{Error, Result, Translate};
+use crate::session_catalog::CATALOG;
 
 /// How deep a listing of all schemas looks. It also ends the listing of a server that invents ever deeper ones.
 pub(crate) const MAX_LEVELS: usize = 8;

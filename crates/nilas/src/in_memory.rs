@@ -11,9 +11,9 @@ use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::bind::Headers;
-use crate::catalog::Entry;
 use crate::error::{Error, Result, Translate};
 use crate::rows::{Rows, StatementKind};
+use crate::session_catalog::Entry;
 
 /// Threads share a table out by whole batches, and a data frame is often one batch.
 const SLICE_ROWS: usize = 1 << 16;

@@ -27,7 +27,6 @@
 //! the API in the same way. No DataFusion type is.
 
 mod bind;
-mod catalog;
 mod catalogs;
 mod description;
 mod error;
@@ -39,6 +38,7 @@ mod options;
 mod prepare;
 mod rows;
 mod session;
+mod session_catalog;
 mod settings;
 mod sql;
 mod workers;
@@ -46,13 +46,13 @@ mod write;
 
 /// The version of Arrow that results come in.
 pub use arrow;
-#[doc(hidden)]
-pub use catalog::{TableKind, TableNames};
 pub use description::Description;
 pub use error::{Error, ErrorKind, Result};
 pub use options::Options;
 pub use rows::{Rows, StatementKind};
 pub use session::Session;
+#[doc(hidden)]
+pub use session_catalog::{TableKind, TableNames};
 #[doc(hidden)]
 pub use sql::may_commit;
 #[doc(hidden)]

@@ -2,11 +2,11 @@
 //!
 //! None of this is part of the API: other programs have `SHOW` and `information_schema`, whose results can grow.
 
-use crate::catalog::{CATALOG, SCHEMA, TableKind, TableNames};
 use crate::catalogs::Place;
 use crate::error::Result;
 use crate::prepare::apart;
 use crate::session::Session;
+use crate::session_catalog::{CATALOG, SCHEMA, TableKind, TableNames};
 
 impl Session {
     /// The session's own tables and views in order of name, for completion. Reads no file.

@@ -7,9 +7,9 @@ use std::num::NonZeroUsize;
 use nilas_exec::{Engine, MetadataCache};
 use nilas_store::{Properties, Storage};
 
-use crate::catalog::{CATALOG, Catalog, anchored};
 use crate::catalogs::Catalogs;
 use crate::error::{Error, Result};
+use crate::session_catalog::{CATALOG, Catalog, anchored};
 
 /// The cache of metadata is not counted against the memory limit, so it takes at most one part in so many on top.
 const CACHE_SHARE: usize = 4;

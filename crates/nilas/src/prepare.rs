@@ -13,10 +13,10 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::bind::{self, Action, Bound, Destination, Parameters, Request};
-use crate::catalog::Catalog;
 use crate::catalogs::Place;
 use crate::description::Description;
 use crate::error::{Error, Result, Translate, contain};
+use crate::session_catalog::Catalog;
 use crate::sql::Tokens;
 
 /// Several times what the deepest statement needs in a debug build. Only the pages in use take memory.

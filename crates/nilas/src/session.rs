@@ -12,13 +12,13 @@ use nilas_write::Target;
 use parking_lot::Mutex;
 
 use crate::bind::{Action, Destination, Export};
-use crate::catalog::{Catalog, Clash, Entry, anchored};
 use crate::description::Description;
 use crate::error::{Error, ErrorKind, Result, Translate, contain};
 use crate::in_memory;
 use crate::options::{Options, properties};
 use crate::prepare::{Planner, apart};
 use crate::rows::Rows;
+use crate::session_catalog::{Catalog, Clash, Entry, anchored};
 use crate::settings::Settings;
 
 /// How often a statement starts anew after a conflict. Each time may cost all its work again.

@@ -10,11 +10,11 @@ use datafusion::logical_expr::{LogicalPlan, SetVariable, Statement};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use nilas_cluster::Cluster;
 
-use crate::catalog::{CATALOG, Catalog, SCHEMA};
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
 use crate::memory::Pool;
 use crate::options::Options;
+use crate::session_catalog::{CATALOG, Catalog, SCHEMA};
 
 /// The default time zone, as an offset: that needs no look-up in the zone database.
 pub(crate) const UTC: &str = "+00:00";

@@ -15,10 +15,10 @@ use nilas_write::{
 };
 use tokio::runtime::Handle;
 
-use crate::catalog::Clash;
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate, contain};
 use crate::rows::{Rows, StatementKind};
+use crate::session_catalog::Clash;
 
 /// All of a statement that writes but its plan. Nothing has been written or changed yet.
 pub(crate) struct Job {

@@ -11,9 +11,9 @@ use nilas_exec::{CopyJob, CopyTarget};
 use nilas_store::Storage;
 
 use super::{Action, Binder, Headers};
-use crate::catalog::anchored;
 use crate::error::{Error, Result, Translate};
 use crate::rows::{Rows, StatementKind};
+use crate::session_catalog::anchored;
 
 /// A path and options, as the user gave them.
 #[derive(Clone)]

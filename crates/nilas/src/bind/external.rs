@@ -10,8 +10,8 @@ use datafusion::sql::sqlparser::parser::Parser;
 use nilas_exec::{DeclaredKey, DeclaredRanges};
 
 use super::{Action, Binder, names};
-use crate::catalog::{Entry, anchored};
 use crate::error::{Error, Result, Translate};
+use crate::session_catalog::{Entry, anchored};
 use crate::sql::{Tokens, refuse};
 
 const KEYS: &str = "range.keys";

@@ -49,9 +49,9 @@ use self::scope::{Relation, Scope};
 pub(crate) use self::select::Headers;
 pub(crate) use self::statement::{Action, analyzed_schema};
 pub(crate) use self::types::ToUuid;
-use crate::catalog::Catalog;
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
+use crate::session_catalog::Catalog;
 use crate::sql::{Tokens, limits};
 
 /// A statement, and what it is bound with.

@@ -8,9 +8,9 @@ use nilas_catalog::LoadedTable;
 use nilas_exec::OpenTable;
 
 use super::{Binder, names};
-use crate::catalog::{CATALOG, SCHEMA};
 use crate::catalogs::Place;
 use crate::error::{Error, ErrorKind, Result, Translate};
+use crate::session_catalog::{CATALOG, SCHEMA};
 
 /// A table of a catalog, under its stored name.
 #[derive(Clone)]

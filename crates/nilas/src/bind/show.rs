@@ -11,10 +11,10 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::namespaces::own_place;
 use super::{Action, Binder, Headers, names};
-use crate::catalog::TableKind;
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
 use crate::rows::StatementKind;
+use crate::session_catalog::TableKind;
 use crate::sql::refuse;
 
 /// The parts of the name after `FROM` or `IN`, and the filter on the listed names.

@@ -18,10 +18,10 @@ use nilas_write::Target;
 use super::namespaces::is_own;
 use super::tables::session_name;
 use super::{Binder, Export, Headers, names};
-use crate::catalog::{Clash, Entry};
 use crate::catalogs::Place;
 use crate::error::{Error, Result, Translate};
 use crate::rows::StatementKind;
+use crate::session_catalog::{Clash, Entry};
 use crate::sql::{self, refuse};
 use crate::write::Job;
 

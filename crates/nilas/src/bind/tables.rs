@@ -17,8 +17,8 @@ use super::context::INFORMATION_SCHEMA;
 use super::namespaces::{Listed, is_own};
 use super::scope::placeholder;
 use super::{Binder, Planned, names};
-use crate::catalog::{CATALOG, Entry, SCHEMA};
 use crate::error::{Error, Result, Translate};
+use crate::session_catalog::{CATALOG, Entry, SCHEMA};
 use crate::settings::UTC;
 use crate::sql::{self, refuse};
 

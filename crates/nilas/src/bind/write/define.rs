@@ -11,8 +11,8 @@ use super::rows::numbered;
 use crate::bind::context::INFORMATION_SCHEMA;
 use crate::bind::namespaces::{is_own, own_place};
 use crate::bind::{Action, Binder, analyzed_schema, names};
-use crate::catalog::{CATALOG, Clash, anchored};
 use crate::error::{Error, Result, Translate};
+use crate::session_catalog::{CATALOG, Clash, anchored};
 use crate::sql::write::{CreateSchema, CreateTable, TableBody};
 use crate::write::Work;
 
