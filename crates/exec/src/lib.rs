@@ -1,10 +1,12 @@
 //! The DataFusion operators and plan rules of nilas.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! [`Engine`] builds a DataFusion session with our settings and rules, and opens tables for it.
 
 mod aggregate;
 mod copy;
 mod engine;
+mod executions;
 mod give_way;
 mod growth;
 mod history;

@@ -1,4 +1,5 @@
 //! The scan that every nilas table and file format shares.
+//! The crate is internal to nilas, and may change in any release.
 //!
 //! A [`Table`] plans [`FileTask`]s, a [`FileFormat`] reads their columns, and the scan carries one
 //! row mask through deletes and [`Filter`]s before it decodes what is left. Nothing here knows of
@@ -15,6 +16,7 @@ mod estimate;
 mod files;
 mod filter;
 mod memory;
+mod narrowed;
 mod network;
 mod ranges;
 mod reader;
@@ -36,6 +38,7 @@ pub use estimate::{ColumnEstimate, Question, TableEstimate, estimate};
 pub use files::{FileTable, IsTable};
 pub use filter::{Filter, Predicate, RuntimeFilters};
 pub use memory::{MemoryPool, Reservation};
+pub use narrowed::Narrowed;
 pub use network::{Network, Prefetch, Series};
 pub use nilas_store::{Storage, is_remote, is_web, redact, split_store};
 pub use ranges::{RangeKey, Ranges};

@@ -14,6 +14,7 @@ mod names;
 mod operators;
 mod parameters;
 mod paths;
+mod promised;
 mod pruning;
 mod refusals;
 mod repairs;
