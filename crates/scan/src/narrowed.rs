@@ -3,6 +3,8 @@
 //! What a table knows of a whole file, such as its columns and their bounds, holds for any of its rows, and is passed
 //! on here. What depends on which rows are scanned is left to the wrapper.
 
+use std::ops::Range;
+
 use arrow::datatypes::Schema;
 
 use crate::{Binding, Bucket, Condition, Deletes, FileFormat, FileTask, Hidden, Lineage, Ranges, Result, Summary};
@@ -61,6 +63,14 @@ impl<T: Narrowed> FileTask for T {
 
     fn only_row_groups(&self) -> Option<&[usize]> {
         Narrowed::only_row_groups(self)
+    }
+
+    fn likely_ranges(&self, columns: &[usize]) -> Vec<Range<u64>> {
+        self.whole().likely_ranges(columns)
+    }
+
+    fn load_deletes_early(&self) {
+        self.whole().load_deletes_early();
     }
 
     fn ruled_out(&self, condition: &Condition) -> bool {

@@ -156,14 +156,6 @@ impl Narrowed for Task {
         Some(self.bytes).filter(|&bytes| bytes != 0)
     }
 
-    fn likely_ranges(&self, columns: &[usize]) -> Vec<std::ops::Range<u64>> {
-        self.task.likely_ranges(columns)
-    }
-
-    fn load_deletes_early(&self) {
-        self.task.load_deletes_early();
-    }
-
     fn only_row_groups(&self) -> Option<&[usize]> {
         Some(&self.row_groups[..]).filter(|only| !only.is_empty())
     }
