@@ -21,8 +21,8 @@
 //! Items that are hidden from it serve nilas's own programs, and may change in any release, as may every crate whose
 //! name starts with `nilas-`. Tell errors apart by their [`ErrorKind`], since their wording may change.
 //!
-//! Results are types of the [`arrow`] crate, so its major version is part of this crate's API: moving to another is
-//! a breaking release of nilas. Name those types through `nilas::arrow`, or depend on the same major version, since
+//! Results are types of the [`arrow`] crate, so its major version is part of this crate's API, and later releases
+//! keep it. Name those types through `nilas::arrow`, or depend on the same major version, since
 //! a `RecordBatch` of any other is a different type. The `Stream` of futures 0.3 and the runtime of Tokio 1 are part of
 //! the API in the same way. No DataFusion type is.
 

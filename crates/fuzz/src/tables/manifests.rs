@@ -120,7 +120,7 @@ fn describe(table: &IcebergTable, subject: Subject, scratch: &Scratch) {
     let described = table.describe(subject).unwrap();
     let all: Arc<[usize]> = (0..described.schema().fields().len()).collect();
     let parts = accepted(described.parts(&all, &scratch.context)).unwrap_or_default();
-    for batch in parts.into_iter().filter_map(|part| accepted(part())) {
+    for batch in parts.0.into_iter().filter_map(|part| accepted(part())) {
         batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
     }
 }

@@ -179,7 +179,7 @@ unsafe fn any_element(from: *const u8, out: *mut u8, len: usize) -> Option<(usiz
             let mut done = 0;
             while done < added && offset + done < SHORT_COPY {
                 ptr::copy(source, to.add(done), SHORT_COPY);
-                done += offset + done;
+                done = 2 * done + offset;
             }
             let period = offset + done;
             while done < added {
