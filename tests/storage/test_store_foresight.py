@@ -23,12 +23,18 @@ def double_sizes(file):
     return file | {"column_sizes": sizes, "file_size_in_bytes": 2 * file["file_size_in_bytes"]}
 
 
+def drop_a_column(file):
+    first, *others = file["column_sizes"]
+    return file | {"column_sizes": [first | {"value": first["value"] - 1000}, {"key": 99, "value": 1000}, *others]}
+
+
 # How a manifest describes its file, the rows of a row group, and whether the columns are then guessed.
 MANIFESTS = {
     "true": (lambda file: file, ROWS, True),
     "split": (lambda file: file, ROWS // 2, False),
     "no-sizes": (lambda file: file | {"column_sizes": None}, ROWS, False),
     "other-order": (swap_sizes, ROWS, True),
+    "shifted": (drop_a_column, ROWS, True),
     "past-the-end": (double_sizes, ROWS, True),
     "hidden-split": (lambda file: file | {"split_offsets": [4]}, ROWS // 4, True),
 }
@@ -63,6 +69,12 @@ def test_a_true_guess_costs_no_request_and_no_byte(nilas):
     guessed, asked = (on_store(nilas, name).counters(SUMS) for name in ("true", "no-sizes"))
     assert guessed["requests"] == asked["requests"]
     assert guessed["bytes_fetched"] == pytest.approx(asked["bytes_fetched"], abs=200)
+
+
+@pytest.mark.usefixtures("tables")
+def test_a_guess_that_is_a_little_off_costs_only_that_much(nilas):
+    guessed, asked = (on_store(nilas, name).counters(SUMS) for name in ("shifted", "no-sizes"))
+    assert guessed["bytes_fetched"] <= asked["bytes_fetched"] + 3 * 1000
 
 
 @pytest.mark.usefixtures("tables")

@@ -104,9 +104,10 @@ impl Growth {
             _ => (Figures::default(), given.groups(2)?),
         };
         // A group lies within its match, so the first takes no more room than the match leaves.
-        let added =
-            |row, matches: f64| matches * (new.at(row) - old.at(row)) + (groups.at(row) - 1.0).max(0.0) * text.at(row);
-        let at_most = given.total(|row| added(row, text.at(row) + 1.0));
+        let added = |row, matches: f64, matched: f64| {
+            matches * (new.at(row) - old.at(row)) + (groups.at(row) - 1.0).max(0.0) * matched
+        };
+        let at_most = given.total(|row| added(row, text.at(row) + 1.0, text.at(row)));
         if at_most <= MAX_CALL_BYTES as f64 {
             return Ok(at_most);
         }
@@ -116,7 +117,7 @@ impl Growth {
             values(&function.inner().invoke_with_args(call)?).map(|texts| Figures(Measure::Bytes.of(&texts)))
         };
         let (longer, shorter) = (lengths_with("x")?, lengths_with("")?);
-        Ok(given.total(|row| added(row, longer.at(row) - shorter.at(row))))
+        Ok(given.total(|row| added(row, longer.at(row) - shorter.at(row), text.at(row) - shorter.at(row))))
     }
 }
 

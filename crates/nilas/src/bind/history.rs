@@ -36,20 +36,33 @@ impl Binder<'_> {
             Err(missing) => missing,
             found => return found,
         };
-        let mut parts = names::parts(written)?;
-        let Some(last) = parts.pop().filter(|_| !parts.is_empty()) else { return Err(missing) };
-        let Some(name) = [BRANCH, TAG].iter().find_map(|kind| last.value.strip_prefix(kind)) else {
-            return Err(missing);
-        };
-        let mut found = self.find_table(&parts.into()).map_err(|_| missing)?;
+        let Some((table, name)) = self.as_ref_of_table(written, &[BRANCH, TAG])? else { return Err(missing) };
+        let mut found = self.find_table(&table).map_err(|_| missing)?;
         if has_clause {
-            return Err(Error::invalid(format_args!("{last} names a version, and takes no AS OF")));
+            return Err(Error::invalid(format_args!("{written} names a version, and takes no AS OF")));
         }
-        let table = history_of(&found)?.at(&Version::Name(name.to_owned()));
+        let table = history_of(&found)?.at(&Version::Name(name));
         let table = table.translate().map_err(|error| within(error, &found))?;
         found.planned.plan = scan(&found.name, table.provider(&[]), self.context.options())?;
         found.table = Some(table);
         Ok(found)
+    }
+
+    /// The table and the branch or tag, if the last part of `written` starts with one of `kinds` and no table has the
+    /// whole name. One that has it and fails to load must not pass for another's branch.
+    pub(super) fn as_ref_of_table(
+        &mut self,
+        written: &ObjectName,
+        kinds: &[&str],
+    ) -> Result<Option<(ObjectName, String)>> {
+        let mut parts = names::parts(written)?;
+        let Some(last) = parts.pop().filter(|_| !parts.is_empty()) else { return Ok(None) };
+        let Some(name) = kinds.iter().find_map(|kind| last.value.strip_prefix(kind)) else { return Ok(None) };
+        match self.find_name(&parts, &last) {
+            Ok(Some(_)) => Ok(None),
+            Err(error) if error.kind() != ErrorKind::Invalid => Err(error),
+            _ => Ok(Some((parts.into(), name.to_owned()))),
+        }
     }
 
     /// What a name in `FROM` means: a table or one of its metadata tables, at a version if one is given.

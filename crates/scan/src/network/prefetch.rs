@@ -60,7 +60,8 @@ impl Prefetch {
         let mut ranges: Vec<_> = inside.map(|range| outside(range, first)).filter(|range| !range.is_empty()).collect();
         let mut wishes = Vec::new();
         for pieces in file.held().into_iter().filter(|pieces| pieces.whole.is_some()) {
-            if ranges.extract_if(.., |range| pieces.covers(range)).count() != 0 {
+            let lacking: Vec<_> = ranges.iter().flat_map(|range| pieces.lacking(range)).collect();
+            if std::mem::replace(&mut ranges, lacking) != ranges {
                 wishes.push(Wish { file: file.clone(), ranges: Vec::new(), started: Some(pieces) });
             }
         }
@@ -136,12 +137,17 @@ impl Wish {
 }
 
 impl Pieces {
-    /// Whether its pieces hold every byte of `range`.
-    fn covers(&self, range: &Range<u64>) -> bool {
+    /// The parts of `range` that none of its pieces holds.
+    fn lacking(&self, range: &Range<u64>) -> Vec<Range<u64>> {
         let from = &self.all[self.all.partition_point(|piece| piece.range.end <= range.start)..];
-        let reached =
-            from.iter().fold(range.start, |end, piece| if piece.range.start <= end { piece.range.end } else { end });
-        range.end <= reached
+        let (mut parts, mut start) = (Vec::new(), range.start);
+        for piece in from.iter().take_while(|piece| piece.range.start < range.end) {
+            parts.push(start..piece.range.start);
+            start = piece.range.end;
+        }
+        parts.push(start..range.end);
+        parts.retain(|part| !part.is_empty());
+        parts
     }
 
     /// The request that brings the byte at `offset`, and the offset at which its bytes end.

@@ -38,11 +38,9 @@ impl Binder<'_> {
             Ok(listed) => return self.open_target(listed, None),
             Err(missing) => missing,
         };
-        let mut parts = names::parts(written)?;
-        let Some(last) = parts.pop().filter(|_| !parts.is_empty()) else { return Err(missing) };
-        let Some(branch) = last.value.strip_prefix(BRANCH) else { return Err(missing) };
-        let listed = self.listed_target(&parts.into()).map_err(|_| missing)?;
-        self.open_target(listed, Some(branch))
+        let Some((table, branch)) = self.as_ref_of_table(written, &[BRANCH])? else { return Err(missing) };
+        let listed = self.listed_target(&table).map_err(|_| missing)?;
+        self.open_target(listed, Some(&branch))
     }
 
     /// The same for a statement that cannot be limited to a branch.

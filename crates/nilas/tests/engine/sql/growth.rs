@@ -67,6 +67,7 @@ fn a_call_that_makes_little_is_not_refused() {
         ("generate_series(DATE '2024-01-01', DATE '2024-02-01', INTERVAL '1 month')", "[2024-01-01, 2024-02-01]"),
         ("length(replace(repeat('x', 100000) || 'z', 'z', repeat('y', 100000)))", "200000"),
         ("length(regexp_replace(repeat('x', 100000), 'x', repeat('y', 100000)))", "199999"),
+        (r"length(regexp_replace(repeat('x', 100000) || 'z', '(z)', repeat('\1', 10000)))", "110000"),
         ("array_to_string([1, NULL], '-', '?')", "1-?"),
     ] {
         sql.rows(&format!("SELECT {call}"), value);

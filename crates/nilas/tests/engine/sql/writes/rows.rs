@@ -154,6 +154,9 @@ fn a_branch_is_written_apart_from_main() {
     sql.fails("FROM default.tag_counts", Invalid, "no table named 'tag_counts'");
     sql.script("CREATE TABLE default.tag_counts AS SELECT 7 AS n");
     sql.rows("FROM default.tag_counts", "7");
+    sql.script("CREATE SCHEMA t; CREATE TABLE t.tag_first AS SELECT 8 AS n");
+    sql.rows("FROM t.tag_first", "8");
+    sql.fails("FROM t.tag_first VERSION AS OF 999", Invalid, "999");
     sql.fails("DELETE FROM t.branch_first", Invalid, "first");
     sql.fails("DELETE FROM t.branch_none", Invalid, "none");
 }
