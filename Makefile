@@ -83,7 +83,7 @@ fixtures: spark
 # The micro-benchmarks, then the races. RACE holds arguments for bench/race.py: make bench RACE="deletes --only scan"
 bench: toolchain python
 	cargo build --release --workspace
-	cargo bench --workspace --bench deletes --bench hashing
+	cargo bench --workspace --bench deletes --bench hashing --bench snappy
 	@bench/setup >/dev/null
 	"$(CACHE)/venv-bench/bin/python" bench/race.py --nilas "$(TARGET)/release/nilas" $(RACE)
 	events="$(CACHE)/bench-data/seed-1/vortex/events.vortex"; \

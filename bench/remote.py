@@ -24,8 +24,6 @@ from race import positive, reference_answer
 from workloads import RACES, SEED, Query
 
 SUITES = ("deletes", "upserts", "planning")
-# The others of that suite differ from these only in the work on the processor.
-DELETES_QUERIES = ("scan none 0%", "scan positions 7%", "scan vectors 7%", "group positions 7%", "group vectors 7%")
 # An engine whose first round takes longer than this gets no second.
 SLOW_S = 10
 UPLOAD_THREADS = 8
@@ -119,7 +117,7 @@ def main() -> int:
         os.environ |= server.environment(proxy.endpoint)
         for suite in options.suites or SUITES:
             for query in RACES[suite](root / suite, 1):
-                if options.only not in query.name or (suite == "deletes" and query.name not in DELETES_QUERIES):
+                if options.only not in query.name:
                     continue
                 print(f"Running {suite}: {query.name}", file=sys.stderr)
                 table = named(query.table)["t"]
