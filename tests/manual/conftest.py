@@ -24,7 +24,7 @@ TEXT_FILES = {
 
 
 class Reader:
-    """Runs commands in the folder. `stand_ins` says what takes the place of a host or a value that cannot be had here."""
+    """Runs commands in the folder. `stand_ins` replaces the hosts and values that cannot be had here."""
 
     def __init__(self, binary, folder, variables):
         self.binary, self.folder, self.stand_ins = binary, folder, {}
