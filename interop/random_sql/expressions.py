@@ -57,7 +57,13 @@ RECIPES = {
     ],
 }
 # Families that can be compared with others than their own.
-PARTNERS = {"integer": ["decimal", "float"], "decimal": ["integer"], "date": ["timestamp"], "timestamp": ["date"]}
+PARTNERS = {
+    "integer": ["decimal", "float"],
+    "decimal": ["integer", "float"],
+    "float": ["decimal"],
+    "date": ["timestamp"],
+    "timestamp": ["date"],
+}
 COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"]
 FRAMES = [
     "",

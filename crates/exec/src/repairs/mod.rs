@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod calendar;
+mod coercion;
 mod correlation;
 mod daylight;
 mod expressions;
@@ -38,6 +39,9 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     crate::growth::limit(&mut builder);
 
     let mut analyzer = Analyzer::new().rules;
+    for rule in analyzer.iter_mut().filter(|rule| rule.name() == "type_coercion") {
+        *rule = Arc::new(coercion::CoerceTypes);
+    }
     analyzer.insert(0, Arc::new(subqueries::RepairSubqueries));
     analyzer.insert(0, Arc::new(frames::RepairFrames));
     analyzer.push(Arc::new(expressions::RepairExpressions));

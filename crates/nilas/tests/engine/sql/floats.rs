@@ -1,4 +1,4 @@
-//! The two zeros, and NaNs of either sign, as keys.
+//! The two zeros and NaNs of either sign as keys, and floats beside decimals.
 
 use super::Sql;
 
@@ -25,5 +25,40 @@ fn zeros_are_one_key_and_so_are_nans() {
         ] {
             sql.rows(query, rows);
         }
+    }
+}
+
+#[test]
+fn a_decimal_that_meets_a_float_is_a_double() {
+    let sql = Sql::new(
+        "CREATE TABLE t AS SELECT id, CAST(d AS DECIMAL(9, 2)) AS d, CAST(x AS DOUBLE) AS x
+        FROM (VALUES (1, '0', '1e-20'), (2, '5', '1e20'), (3, '7.07', '7.07'), (4, NULL, 'NaN')) v(id, d, x)",
+    );
+    for (test, ids) in [
+        ("d < x", "1 2"),
+        ("x IS NOT DISTINCT FROM d", "3"),
+        ("d < CAST(x AS REAL) AND id < 3", "1 2"),
+        ("d BETWEEN x AND 1e30", "3"),
+        ("x IN (d, 1)", "3"),
+        ("CASE d WHEN x THEN true ELSE false END", "3"),
+        ("d IN (SELECT x FROM t b)", "3"),
+        ("x IN (SELECT d FROM t b)", "3"),
+        ("d < ALL (SELECT x FROM t b WHERE b.id < 3)", "1"),
+        ("EXISTS (SELECT 1 FROM t b WHERE b.x = t.d)", "3"),
+        ("d < CASE WHEN id = 0 THEN id ELSE x END", "1 2"),
+        ("d = CASE WHEN id = 1 THEN CAST(x AS DECIMAL(30, 15)) END", "1"),
+    ] {
+        sql.rows(&format!("SELECT id FROM t WHERE {test} ORDER BY id"), ids);
+    }
+    for (query, rows) in [
+        ("SELECT coalesce(d, x) FROM t ORDER BY id", "0.0 5.0 7.07 NaN"),
+        ("SELECT greatest(d, x) FROM t WHERE id < 3 ORDER BY id", "1e-20 1e20"),
+        ("SELECT CASE WHEN id > 2 THEN d ELSE x END FROM t ORDER BY id", "1e-20 1e20 7.07 NULL"),
+        ("SELECT [d, x] FROM t WHERE id = 2", "[5.0, 1e20]"),
+        ("SELECT d FROM t WHERE id = 2 UNION ALL SELECT x FROM t WHERE id < 3 ORDER BY 1", "1e-20 5.0 1e20"),
+        ("SELECT d FROM t INTERSECT SELECT x FROM t", "7.07"),
+        ("SELECT a.id FROM t a JOIN (SELECT x AS d FROM t) b USING (d)", "3"),
+    ] {
+        sql.rows(query, rows);
     }
 }
