@@ -14,8 +14,10 @@ pub enum ErrorKind {
     Unsupported,
     /// There is no such namespace or table.
     NotFound,
-    /// The catalog understood the request and turned it down, or turned down the credentials.
+    /// The catalog understood the request and turned it down.
     Refused,
+    /// The catalog turned down the credentials, or they lack a right.
+    Denied,
     /// The catalog cannot be reached, or its answer cannot be understood.
     Unavailable,
 }

@@ -153,11 +153,11 @@ impl Error {
     }
 
     pub(crate) fn from_catalog(error: nilas_catalog::Error) -> Self {
-        use nilas_catalog::ErrorKind::{Invalid, NotFound, Refused, Unavailable, Unsupported};
+        use nilas_catalog::ErrorKind::{Denied, Invalid, NotFound, Refused, Unavailable, Unsupported};
         let kind = match error.kind() {
             Invalid | NotFound => ErrorKind::Invalid,
             Unsupported => ErrorKind::Unsupported,
-            Refused | Unavailable => ErrorKind::Io,
+            Denied | Refused | Unavailable => ErrorKind::Io,
         };
         Self::new(kind, error)
     }

@@ -90,7 +90,7 @@ impl From<nilas_catalog::Error> for Error {
     fn from(error: nilas_catalog::Error) -> Self {
         let kind = match error.kind() {
             nilas_catalog::ErrorKind::Unsupported => ErrorKind::Unsupported,
-            nilas_catalog::ErrorKind::Unavailable => ErrorKind::Io,
+            nilas_catalog::ErrorKind::Denied | nilas_catalog::ErrorKind::Unavailable => ErrorKind::Io,
             _ => ErrorKind::Invalid,
         };
         Self::new(kind, error)

@@ -140,7 +140,7 @@ impl Http {
             if target.origin() != request.url.origin() {
                 let other = target.origin().ascii_serialization();
                 let message = format!("it redirects to {other}, which gets no credentials unless it is configured");
-                return Err(Error::new(ErrorKind::Refused, message).into());
+                return Err(Error::new(ErrorKind::Denied, message).into());
             }
             request.url = target;
         }
@@ -165,6 +165,7 @@ impl Http {
     /// It is never [`ErrorKind::NotFound`]: only a caller that named a table or a namespace can read a 404 that way.
     pub(super) fn error(&self, response: &Response) -> Error {
         let kind = match response.status.as_u16() {
+            401 | 403 | 419 => ErrorKind::Denied,
             405 | 406 | 501 => ErrorKind::Unsupported,
             404 | 408 | 429 => ErrorKind::Unavailable,
             400..=499 => ErrorKind::Refused,

@@ -138,7 +138,7 @@ impl TableVendor {
         let access =
             response.ok_or_else(|| Error::new(ErrorKind::NotFound, "the table is gone"))?.access(&self.session)?;
         if access.credentials.is_empty() {
-            return Err(Error::new(ErrorKind::Refused, "the catalog sent none"));
+            return Err(Error::new(ErrorKind::Denied, "the catalog sent none"));
         }
         Ok(access)
     }

@@ -116,7 +116,7 @@ fn a_missing_table_is_told_from_a_wrong_address_and_a_refusal() {
     assert!(load(error(404, "NoSuchNamespaceException", "gone")).unwrap().is_none());
     fails(load(error(404, "NoSuchWarehouseException", "which?")), "HTTP 404: NoSuchWarehouseException: which?");
     fails(load(Reply::Text(404, String::new(), "<html>".into())), "/v1/namespaces/a/tables/t: HTTP 404: Not Found");
-    assert_eq!(load(error(403, "ForbiddenException", "no")).unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(load(error(403, "ForbiddenException", "no")).unwrap_err().kind(), ErrorKind::Denied);
     fails(load(ok(json!({"metadata": {}}))), "table 'a.t': it has no metadata location");
     let planned = json!({"metadata-location": "/m", "config": {"scan-planning-mode": "server"}});
     fails(load(ok(planned)), "insists on planning its scans");

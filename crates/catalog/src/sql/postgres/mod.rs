@@ -154,7 +154,11 @@ fn may_be_due_to_tls(error: &tokio_postgres::Error) -> bool {
 
 fn describe(error: &tokio_postgres::Error) -> Error {
     match error.as_db_error() {
-        Some(error) => Error::new(ErrorKind::Refused, error.message()),
+        Some(error) => {
+            // Class 28 holds the failures to log in.
+            let is_denied = error.code().code().starts_with("28") || *error.code() == SqlState::INSUFFICIENT_PRIVILEGE;
+            Error::new(if is_denied { ErrorKind::Denied } else { ErrorKind::Refused }, error.message())
+        }
         None => Error::unavailable(with_causes(error)),
     }
 }
