@@ -150,8 +150,9 @@ class Expressions:
         call, result = rng.choice(calls)
         if rng.random() < 0.15:
             call += f" FILTER (WHERE {self.condition(0)})"
-        # DuckDB widens a sum of integers to 128 bits, which meet decimals and floats in other ways.
-        return (f"CAST({call} AS BIGINT)" if result == "integer" and call.startswith("sum") else call), result
+        # DuckDB widens a sum to 128 bits, and then rounds the decimals that meet it to its scale.
+        narrower = {"integer": "BIGINT", "decimal": "DECIMAL(24, 4)"}.get(result) if call.startswith("sum") else None
+        return (f"CAST({call} AS {narrower})" if narrower else call), result
 
     def window(self) -> Column:
         """A window function that gives tied rows the same value."""

@@ -59,6 +59,8 @@ impl Engine {
         config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
         // Scans spread their own work; dealing a small table's batches out would only shuffle its rows.
         config.options_mut().optimizer.enable_round_robin_repartition = false;
+        // DataFusion's two planners disagree on whether `x IS NOT TRUE` can be NULL. Operators heed the physical one.
+        config.options_mut().execution.skip_physical_aggregate_schema_check = true;
         let mut rules = PhysicalOptimizer::new().rules;
         for rule in rules.iter_mut().filter(|rule| rule.name() == "join_selection") {
             *rule = Arc::new(KeepBuildSides);

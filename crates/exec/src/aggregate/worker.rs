@@ -24,9 +24,6 @@ use crate::scan::execute_with;
 /// A table of this many groups is about to leave the cache, and goes on only if it reduces its input.
 const CACHED_GROUPS: usize = 128 * 1024;
 
-/// It does if one lookup in this many finds its group, which at that size points to a few million groups at most.
-const LOOKUPS_PER_HIT: usize = 32;
-
 /// Each thread may hold every group, so no table grows beyond this.
 const MAX_GROUPS: usize = 4 << 20;
 
@@ -147,7 +144,9 @@ impl Worker {
             return Ok(());
         }
         let lookups = counts.by_hash + counts.by_array;
-        let reduces = grouper.uses_array() || lookups.saturating_sub(groups) * LOOKUPS_PER_HIT >= groups;
+        // By now, even keys of `MAX_GROUPS / 2` values would have come again this often. A few frequent keys fall behind.
+        let expected_hits = (groups as u64).pow(2) / MAX_GROUPS as u64;
+        let reduces = grouper.uses_array() || lookups.saturating_sub(groups) as u64 >= expected_hits;
         if reduces && groups < MAX_GROUPS {
             return Ok(());
         }

@@ -10,6 +10,7 @@ mod filters;
 mod floats;
 mod frames;
 mod guarded;
+mod null_safe;
 mod opaque;
 mod simplify;
 mod sole;
@@ -29,6 +30,7 @@ pub(crate) use self::calendar::per_second;
 pub(crate) use self::daylight::in_zone;
 pub(crate) use self::floats::with_float_keys;
 use self::guarded::Guarded;
+pub(crate) use self::null_safe::with_null_safe_keys;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
 
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.
@@ -52,6 +54,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         let (stock, order) = (rule.clone(), rule.apply_order());
         *rule = Arc::new(match rule.name() {
             "simplify_expressions" => Guarded { rule: stock, guard: simplify::guard, order },
+            "extract_equijoin_predicate" => Guarded { rule: stock, guard: null_safe::guard, order },
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }

@@ -11,11 +11,12 @@ use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
+use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, ScalarUDFImpl, TableSource, WindowUDF};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use futures::FutureExt;
 
 use super::Parameters;
+use super::casts::NamedCast;
 use super::types::Timestamps;
 use super::uuids::ToUuid;
 
@@ -65,6 +66,7 @@ impl ContextProvider for Context<'_> {
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
         let own = || ToUuid::named(name).map(ScalarUDF::from).or_else(|| Some(self.parameters.function(name)?.into()));
+        let own = || own().or_else(|| (name == NamedCast.name()).then(|| NamedCast.into()));
         self.state.scalar_functions().get(name).cloned().or_else(|| own().map(Arc::new))
     }
 

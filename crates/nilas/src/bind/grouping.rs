@@ -2,7 +2,6 @@
 //!
 //! DataFusion groups by windows and constants too, and by each key under its alias, where no other expression finds it.
 
-use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::logical_expr::Volatility;
@@ -11,7 +10,6 @@ use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, Value, Visit, Vi
 
 use super::Binder;
 use super::context::Context;
-use super::expr::Aliases;
 use super::select::{Computed, Output};
 
 impl Binder<'_> {
@@ -38,12 +36,6 @@ impl Binder<'_> {
         }
         if keys.is_empty() && !has_totals {
             keys = constants;
-        }
-        // DataFusion leaves casts out of a key's name, so it can tell two casts of one value apart only by alias.
-        let mut names = HashSet::new();
-        let mut planned = keys.iter().filter_map(|(_, key)| self.planned(key, Aliases::None));
-        if planned.any(|key| !names.insert(key.schema_name().to_string())) {
-            return;
         }
         let written = |(position, key): (usize, Expr)| match key {
             Expr::CompoundIdentifier(_) => key,

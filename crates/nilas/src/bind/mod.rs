@@ -5,6 +5,7 @@
 //! and leaves in the tree a placeholder for that plan. Each column reference becomes a quoted, qualified name.
 //! DataFusion therefore sees no name that it could resolve otherwise than we did.
 
+mod casts;
 mod context;
 mod copy;
 mod expr;

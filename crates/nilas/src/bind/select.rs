@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::expr::Aliases;
 use super::scope::Column;
-use super::{Binder, fields, names};
+use super::{Binder, casts, fields, names};
 use crate::error::{Error, Result};
 use crate::sql::limits::{STEP_DEPTH, check_depth};
 use crate::sql::refuse;
@@ -151,7 +151,7 @@ impl Binder<'_> {
             let aliases = if is_bare(key) { Aliases::First(&outputs) } else { Aliases::Last(&outputs) };
             depth = depth.max(self.expr_with(key, aliases)?);
         }
-        if let Some(order_by) = order_by.filter(|_| select.distinct == Some(Distinct::Distinct)) {
+        if let Some(order_by) = order_by.as_deref_mut().filter(|_| select.distinct == Some(Distinct::Distinct)) {
             order_by_outputs(order_by, &outputs);
         }
         if let (Some(_), GroupByExpr::Expressions(keys, _), Some(scope)) =
@@ -164,6 +164,7 @@ impl Binder<'_> {
         }
         depth = depth.max(self.expr_with(&mut select.having, Aliases::First(&outputs))?);
         select.projection = outputs.into_iter().map(|output| self.planned_item(output)).collect();
+        casts::set_apart(select, order_by);
         Ok((depth, names))
     }
 

@@ -30,7 +30,7 @@ pub(super) fn rewrite(column: &Column, bytes: &[u8], count: usize) -> Result<Opt
     let values = bytes.get(..count * width).ok_or_else(cut_short)?.chunks_exact(width);
     let word = |value: &[u8], index: usize| u32::from_le_bytes(value.as_chunks().0[index]);
     let rewritten = match column.data_type {
-        DataType::Decimal128(..) => Buffer::from_vec(values.map(|value| decimal(value).unwrap_or(0)).collect()),
+        DataType::Decimal128(..) => Buffer::from_vec(fixed_decimals(&bytes[..count * width], width)),
         DataType::Timestamp(..) => Buffer::from_vec(
             values
                 .map(|value| {
@@ -70,6 +70,15 @@ pub(super) fn rewrite(column: &Column, bytes: &[u8], count: usize) -> Result<Opt
         }
     };
     Ok(Some((rewritten, count * width)))
+}
+
+/// Each value is loaded together with the bytes after it, which a shift then drops.
+fn fixed_decimals(bytes: &[u8], width: usize) -> Vec<i128> {
+    let value = |index: usize| match bytes[index * width..].first_chunk::<16>() {
+        Some(wide) if width <= 16 => i128::from_be_bytes(*wide) >> (128 - 8 * width),
+        _ => decimal(&bytes[index * width..][..width]).unwrap_or(0),
+    };
+    (0..bytes.len() / width).map(value).collect()
 }
 
 fn prefixed_decimals(bytes: &[u8], count: usize) -> Result<(Buffer, usize)> {

@@ -78,3 +78,46 @@ fn a_date_keeps_the_hours_that_are_added_to_it() {
         "2020-02-01|2019-12-31|2021-01-01",
     );
 }
+
+#[test]
+fn each_key_of_a_chain_of_joins_treats_null_in_its_own_way() {
+    let sql = Sql::new(A_AND_B);
+    for (joins, count) in [
+        ("a JOIN b ON a.id IS NOT DISTINCT FROM b.id JOIN b c ON b.w = c.w", "3"),
+        ("a JOIN b ON a.id = b.id JOIN b c ON b.w IS NOT DISTINCT FROM c.w", "3"),
+        ("a LEFT JOIN b ON a.id IS NOT DISTINCT FROM b.id JOIN b c ON b.w = c.w WHERE b.w > 0", "3"),
+        ("a JOIN a c ON a.id IS NOT DISTINCT FROM c.id WHERE a.v = c.v", "3"),
+        ("a JOIN a c ON a.id IS NOT DISTINCT FROM c.id WHERE a.v + 0 = c.v AND a.s = c.s", "2"),
+    ] {
+        sql.rows(&format!("SELECT count(*) FROM {joins}"), count);
+    }
+    let plan = sql.lines("EXPLAIN SELECT * FROM a JOIN b ON a.id IS NOT DISTINCT FROM b.id").join("\n");
+    assert!(plan.contains("JoinExec") && !plan.contains("NestedLoop"), "{plan}");
+}
+
+#[test]
+fn keys_and_calls_may_differ_in_their_casts_alone() {
+    let sql = Sql::new(A_AND_B);
+    for (query, rows) in [
+        ("sum(CAST(v AS DOUBLE)), sum(v), count(*), count(CAST(1 AS DOUBLE)) FROM a", "70.0|70|4|4"),
+        ("max(v - 11) FROM a HAVING max(CAST(v - 11 AS VARCHAR)) = '9'", "29"),
+        ("sum(v::DOUBLE) OVER (), sum(v) OVER () FROM a LIMIT 1", "70.0|70"),
+        ("v::DOUBLE, v::VARCHAR, count(*) FROM a WHERE id = 1 GROUP BY 1, 2", "10.0|10|1"),
+        ("v::DOUBLE, v::VARCHAR, count(*) FROM a WHERE id = 1 GROUP BY ALL", "10.0|10|1"),
+        ("v::DOUBLE AS x, v, count(DISTINCT s) FROM a WHERE id = 1 GROUP BY x, v", "10.0|10|1"),
+        (
+            "v::DOUBLE, v FROM a WHERE id = 1 GROUP BY ROLLUP (v::DOUBLE, v) ORDER BY 1, 2",
+            "10.0|10 10.0|NULL NULL|NULL",
+        ),
+        ("id FROM a WHERE v / 10.0 IN (SELECT b.id FROM b WHERE b.id = a.id) ORDER BY 1", "1 2"),
+        ("id FROM a WHERE v / 10.0 NOT IN (SELECT b.id FROM b WHERE b.id = a.id) ORDER BY 1", "3 NULL"),
+    ] {
+        sql.rows(&format!("SELECT {query}"), rows);
+    }
+    sql.gives("SELECT min(v::DOUBLE), min(v) FROM a", "min(v::DOUBLE)|min(v) 10.0|10");
+}
+
+#[test]
+fn a_test_for_truth_is_a_key_of_a_set_operation() {
+    Sql::new(A_AND_B).rows("SELECT (v > 10) IS NOT TRUE FROM a EXCEPT SELECT w > 2 FROM b WHERE w = 1", "true");
+}
