@@ -25,6 +25,7 @@ use crate::metadata_count::CountFromMetadata;
 use crate::no_vortex::Vortex;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
+use crate::repairs::UnlimitSortedDistinct;
 use crate::scan::external;
 use crate::settings::Settings;
 use crate::table::OpenTable;
@@ -78,6 +79,7 @@ impl Engine {
         );
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
+        rules.push(Arc::new(UnlimitSortedDistinct));
         rules.push(Arc::new(GiveWay));
         rules.push(Arc::new(LimitConstants));
         crate::repairs::install(SessionStateBuilder::new().with_config(config).with_default_features())

@@ -51,6 +51,7 @@ fn add_leaves(field: &Field, ids: &mut Vec<i32>) {
 }
 
 #[cfg(test)]
+#[expect(clippy::unwrap_used, reason = "a test")]
 mod tests {
     use serde_json::json;
 

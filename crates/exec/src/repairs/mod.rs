@@ -5,6 +5,7 @@ mod calendar;
 mod coercion;
 mod correlation;
 mod daylight;
+mod distinct;
 mod expressions;
 mod filters;
 mod floats;
@@ -28,6 +29,7 @@ use datafusion::optimizer::{Analyzer, Optimizer};
 
 pub(crate) use self::calendar::per_second;
 pub(crate) use self::daylight::in_zone;
+pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;
 use self::guarded::Guarded;
 pub(crate) use self::null_safe::with_null_safe_keys;

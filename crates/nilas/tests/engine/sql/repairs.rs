@@ -121,3 +121,10 @@ fn keys_and_calls_may_differ_in_their_casts_alone() {
 fn a_test_for_truth_is_a_key_of_a_set_operation() {
     Sql::new(A_AND_B).rows("SELECT (v > 10) IS NOT TRUE FROM a EXCEPT SELECT w > 2 FROM b WHERE w = 1", "true");
 }
+
+#[test]
+fn a_distinct_over_sorted_rows_has_a_limit() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a WHERE v = 20 LIMIT 1", "y|20");
+    sql.rows("SELECT 1 FROM (SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a) LIMIT 2", "1 1");
+}
