@@ -1,6 +1,7 @@
 """Asks the engines, and judges their answers."""
 
 import datetime as dt
+import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ import nilas
 from .cases import Cases, Rows
 
 BATCH_SIZES = [9, 64, 8192, 8192]
+# A query that is ordered at all is ordered by every column.
+ORDERED = re.compile(r"NULLS (FIRST|LAST)( LIMIT \d+)?( OFFSET \d+)?$")
 
 
 class Verdict(Enum):
@@ -51,13 +54,15 @@ def judge(sql: str, rows: Rows | None, connections: dict[str, nilas.Connection])
     expected = counted(rows)
     for shortcuts, connection in connections.items():
         try:
-            found = counted(connection.sql(sql).fetchall())
+            answer = connection.sql(sql).fetchall()
         except nilas.Error as error:
             verdict = Verdict.REFUSED if isinstance(error, nilas.UnsupportedError) else Verdict.FAILED
             return verdict, f"{str(error)[:300]}\n{sql}"
-        if found != expected:
+        if (found := counted(answer)) != expected:
             extra, missing = list((found - expected).items())[:3], list((expected - found).items())[:3]
             return Verdict.DIFFERENT, f"with shortcuts {shortcuts}, extra {extra}, missing {missing}\n{sql}"
+        if ORDERED.search(sql) and [comparable(list(row)) for row in answer] != [comparable(list(row)) for row in rows]:
+            return Verdict.DIFFERENT, f"with shortcuts {shortcuts}, in another order\n{sql}"
     return (Verdict.SAME if rows else Verdict.SAME_EMPTY), ""
 
 

@@ -27,8 +27,8 @@ class Queries:
         if is_cut:
             keys = rng.sample(range(len(families)), len(families))
             (limit,) = rng.choices([0, 1, 3, 20], weights=[1, 4, 8, 12])
-            sql += f" ORDER BY {', '.join(f'x{key} {direction(rng)}' for key in keys)} LIMIT {limit}"
-            sql += rng.choice(["", "", " OFFSET 2"])
+            sql += f" ORDER BY {', '.join(f'x{key} {direction(rng)}' for key in keys)}"
+            sql += rng.choice([f" LIMIT {limit}"] * 2 + [f" LIMIT {limit} OFFSET 2"] + [""] * 2 * is_whole)
         return sql, families
 
     def select(self, depth: int, may_nest: bool) -> tuple[str, list[str]]:

@@ -18,4 +18,7 @@ def test_another_answer_or_an_error_is_noticed():
     with nilas.connect(configured_catalogs=False) as connection:
         assert judge("SELECT [7 / 2]", [([3],)], {"on": connection})[0] is Verdict.SAME
         assert judge("SELECT [7 / 2]", [([3.5],)], {"on": connection})[0] is Verdict.DIFFERENT
+        ordered = "SELECT value FROM range(2) ORDER BY 1 DESC NULLS LAST"
+        assert judge(ordered, [(1,), (0,)], {"on": connection})[0] is Verdict.SAME
+        assert judge(ordered, [(0,), (1,)], {"on": connection})[0] is Verdict.DIFFERENT
         assert judge("SELECT hash(1)", [(1,)], {"on": connection})[0] is Verdict.FAILED

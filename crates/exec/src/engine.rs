@@ -25,7 +25,7 @@ use crate::metadata_count::CountFromMetadata;
 use crate::no_vortex::Vortex;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
-use crate::repairs::UnlimitSortedDistinct;
+use crate::repairs::{ForgetConstants, UnlimitSortedDistinct};
 use crate::scan::external;
 use crate::settings::Settings;
 use crate::table::OpenTable;
@@ -77,6 +77,7 @@ impl Engine {
             "EnsureRequirements",
             Arc::new(UseOurJoin { memory_is_limited: config.get_extension::<LimitedMemory>().is_some() }),
         );
+        insert_before("EnsureRequirements", Arc::new(ForgetConstants));
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
         rules.push(Arc::new(UnlimitSortedDistinct));

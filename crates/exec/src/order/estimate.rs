@@ -46,6 +46,16 @@ impl Values {
         Self { domain: distinct, distinct, valid: 1.0, aggregated: false }
     }
 
+    /// The domain of a dimension's key, as larger `facts` that refer to it meet it.
+    ///
+    /// A calendar of two centuries is mostly unused. A filter on it that leaves few keys is taken to aim at those in
+    /// use: to expect too many rows costs less than to build a table of them.
+    pub(super) fn domain_for(self, facts: Self) -> f64 {
+        const MOSTLY_UNUSED: f64 = 4.0;
+        let is_aimed = self.domain >= facts.domain * MOSTLY_UNUSED && self.distinct <= facts.domain;
+        if is_aimed { facts.domain } else { self.domain }
+    }
+
     /// What is left if each of `rows` rows stays with the chance `share`.
     pub(super) fn thinned(self, rows: f64, share: f64) -> Self {
         let survives = 1.0 - (1.0 - share.clamp(0.0, 1.0)).powf((rows / self.distinct).max(1.0));
@@ -170,7 +180,9 @@ pub(super) struct Matching {
 impl Matching {
     /// `keys` pairs the one side's values with the `other`'s. `residual` is the share of pairs that the filter leaves.
     pub(super) fn of(keys: &[(Values, Values)], unfiltered: f64, other: &Estimate, residual: f64) -> Self {
-        let domains = keys.iter().map(|(own, other)| own.domain.max(other.domain));
+        let is_smaller = other.unfiltered < unfiltered;
+        let domain = |(own, other): &(Values, Values)| if is_smaller { other.domain_for(*own) } else { other.domain };
+        let domains = keys.iter().map(|key| key.0.domain.max(domain(key)));
         let domain = joint_domain(domains, unfiltered.min(other.unfiltered));
         let valid: f64 = keys.iter().map(|(own, _)| own.valid).product();
         let other_rows = other.rows * keys.iter().map(|(_, other)| other.valid).product::<f64>();

@@ -46,9 +46,6 @@ pub(super) struct Node {
     joint_keys: Vec<(usize, f64)>,
 }
 
-/// A dimension with this many keys for each that its facts use is mostly unused, as a calendar of two centuries is.
-const SPARSELY_USED: f64 = 4.0;
-
 /// An expression over one relation.
 pub(super) struct Member {
     pub(super) relation: usize,
@@ -184,7 +181,7 @@ impl Graph {
         let name = |member: &Member| (member.relation, member.expr.to_string());
         for class in &mut self.classes {
             class.sort_by_cached_key(|member| (member.values.domain as u128, name(member)));
-            hedge_sparse_references(class, &self.relations);
+            narrow_to_used(class, &self.relations);
         }
         self.classes.sort_by_cached_key(|class| class.first().map(name));
         let set_of = |class: &Vec<Member>| class.iter().fold(0, |set: Set, member| set | 1 << member.relation);
@@ -226,14 +223,11 @@ impl Graph {
     }
 }
 
-/// A filter on a mostly unused dimension may choose among all its keys, or aim at those in use. Which it does is not
-/// known, so the domain is taken to lie midway.
-fn hedge_sparse_references(class: &mut [Member], relations: &[Relation]) {
+/// Narrows each member's domain to the values that the first, which has the fewest, can meet.
+fn narrow_to_used(class: &mut [Member], relations: &[Relation]) {
     let Some((facts, others)) = class.split_first_mut() else { return };
     let rows = |member: &Member| relations[member.relation].estimate.unfiltered;
-    for member in others {
-        if rows(member) < rows(facts) && member.values.domain >= facts.values.domain * SPARSELY_USED {
-            member.logs[0] = member.logs[0].midpoint(member.values.distinct.max(facts.values.domain).ln());
-        }
+    for member in others.iter_mut().filter(|member| rows(member) < rows(facts)) {
+        member.logs[0] = member.values.domain_for(facts.values).ln();
     }
 }

@@ -1,14 +1,16 @@
-//! Makes a double of a decimal that meets a float.
+//! Coerces types as DataFusion does, but for two faults.
 //!
-//! DataFusion makes a decimal of the float, with 15 digits after the point. That turns `1e-20` into zero, and fails
-//! on `1e20` and on NaN.
+//! A decimal that meets a float becomes a double. DataFusion makes a decimal of the float, with 15 digits after the
+//! point, which turns `1e-20` into zero and fails on `1e20` and on NaN.
+//!
+//! A subquery sees an outer column in its final type. DataFusion keeps the one from before its `UNION` or `CASE` widened.
 
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion, TreeNodeRewriter};
+use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::coerce_plan_expr_for_schema;
@@ -33,13 +35,59 @@ impl AnalyzerRule for CoerceTypes {
 
     fn analyze(&self, plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
         let stock = TypeCoercion::new();
-        let coerced = stock.analyze(plan.clone(), config)?;
-        if !casts_a_float_to_a_decimal(&coerced)? {
-            return Ok(coerced);
+        if !has_outer_columns(&plan)? {
+            let coerced = stock.analyze(plan.clone(), config)?;
+            if !casts_a_float_to_a_decimal(&coerced)? {
+                return Ok(coerced);
+            }
         }
         // Only the plan as it was tells the user's casts from DataFusion's.
-        stock.analyze(plan.transform_up_with_subqueries(coerce_node).data()?, config)
+        stock.analyze(coerce_inputs_first(plan).data()?, config)
     }
+}
+
+fn has_outer_columns(plan: &LogicalPlan) -> Result<bool> {
+    let search = plan.apply_with_subqueries(|node| {
+        Ok(if node.contains_outer_reference() { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    })?;
+    Ok(search == TreeNodeRecursion::Stop)
+}
+
+/// Coerces each step after its inputs and before its parent, and its subqueries in between.
+fn coerce_inputs_first(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let mut left: Option<DFSchemaRef> = None;
+    let node = node.map_children(|input| {
+        let coerced = coerce_inputs_first(match left.take().filter(|_| is_lateral(&input)) {
+            Some(left) => with_outer_types(input, &left)?,
+            None => input,
+        })?;
+        left = Some(coerced.data.schema().clone());
+        Ok(coerced)
+    })?;
+    let schema = input_schema(&node.data)?;
+    let node = node.data.map_subqueries(|subquery| coerce_inputs_first(with_outer_types(subquery, &schema)?))?;
+    coerce_node(node.data, &schema)
+}
+
+fn is_lateral(input: &LogicalPlan) -> bool {
+    match input {
+        LogicalPlan::SubqueryAlias(alias) => is_lateral(&alias.input),
+        other => matches!(other, LogicalPlan::Subquery(_)),
+    }
+}
+
+/// A subquery within `subquery` may mean a nearer column of the same name. It gets that one's type in its turn.
+fn with_outer_types(subquery: LogicalPlan, outer: &DFSchema) -> Result<LogicalPlan> {
+    let retyped = |expr: Expr| match &expr {
+        Expr::OuterReferenceColumn(known, column)
+            if let Ok((_, field)) = outer.qualified_field_from_column(column)
+                && field.data_type() != known.data_type() =>
+        {
+            Ok(Transformed::yes(Expr::OuterReferenceColumn(field.clone(), column.clone())))
+        }
+        _ => Ok(Transformed::no(expr)),
+    };
+    subquery.transform_up_with_subqueries(|node| rewrite_expressions(node, retyped)).data()
 }
 
 fn casts_a_float_to_a_decimal(plan: &LogicalPlan) -> Result<bool> {
@@ -55,12 +103,10 @@ fn casts_a_float_to_a_decimal(plan: &LogicalPlan) -> Result<bool> {
     Ok(search == TreeNodeRecursion::Stop)
 }
 
-/// Coerces each step as it goes, because a `CASE` or a `UNION` has its true type only after that.
-fn coerce_node(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
-    let schema = input_schema(&node)?;
-    let mut stock = TypeCoercionRewriter::new(&schema);
+fn coerce_node(node: LogicalPlan, schema: &DFSchema) -> Result<Transformed<LogicalPlan>> {
+    let mut stock = TypeCoercionRewriter::new(schema);
     let mut node = rewrite_expressions(node, |mut expr| {
-        widen_operands(&mut expr, &schema)?;
+        widen_operands(&mut expr, schema)?;
         stock.f_up(expr).map(|coerced| Transformed::yes(coerced.data))
     })?
     .data;

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod calendar;
 mod coercion;
+mod constants;
 mod correlation;
 mod daylight;
 mod distinct;
@@ -28,6 +29,7 @@ use datafusion::logical_expr::ScalarUDF;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
 pub(crate) use self::calendar::per_second;
+pub(crate) use self::constants::ForgetConstants;
 pub(crate) use self::daylight::in_zone;
 pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;

@@ -15,7 +15,7 @@ use datafusion::functions_aggregate::count::count_all;
 use datafusion::functions_aggregate::first_last::first_value;
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison};
 use datafusion::logical_expr::{
-    Distinct, Expr, ExprSchemable, FetchType, LogicalPlan, LogicalPlanBuilder, SkipType, Subquery, lit, when,
+    Distinct, Expr, FetchType, LogicalPlan, LogicalPlanBuilder, SkipType, Subquery, lit, when,
 };
 use datafusion::optimizer::AnalyzerRule;
 
@@ -71,7 +71,7 @@ fn repair(expr: Expr, is_value: bool, schema: &DFSchema) -> Result<Transformed<E
             match membership(value, &subquery.subquery, is_value, schema)? {
                 Some(repaired) => (repaired, *negated),
                 // A cast of the listed column would have the name of that column, which the join may need too.
-                None if is_correlated(&subquery.subquery) && needs_cast(value, &subquery.subquery, schema) => {
+                None if is_correlated(&subquery.subquery) && subquery.subquery.schema().fields().len() == 1 => {
                     let subquery =
                         Subquery { subquery: Arc::new(listing(&subquery.subquery)?.build()?), ..subquery.clone() };
                     return Ok(Transformed::yes(Expr::InSubquery(InSubquery::new(value.clone(), subquery, *negated))));
@@ -200,11 +200,6 @@ fn is_shadowed(value: &Expr, plan: &LogicalPlan) -> bool {
     is_correlated(plan)
         && (has_namesake(plan)
             || plan.inputs().into_iter().any(|input| has_namesake(input) || is_shadowed(value, input)))
-}
-
-fn needs_cast(value: &Expr, plan: &LogicalPlan, schema: &DFSchema) -> bool {
-    let listed = plan.schema().fields();
-    listed.len() == 1 && value.get_type(schema).is_ok_and(|own| own != *listed[0].data_type())
 }
 
 /// The subquery, with its column named [`LISTED`].

@@ -58,6 +58,17 @@ fn the_most_selective_dimension_is_joined_first() {
 }
 
 #[test]
+fn a_filter_on_a_long_calendar_is_taken_to_choose_days_with_sales() {
+    let folder = Folder::new();
+    let days = [("day", longs(0..10_000)), ("year", longs((0..10_000).map(|day| day / 100)))];
+    let db = star(&folder).and("days", folder.write("days", &days, layout(5_000, 1_000)));
+    let sql = "SELECT id, brand FROM t JOIN items USING (item)";
+    assert_eq!(shape(&db, &format!("{sql} JOIN days ON shop = day WHERE year = 0")), "Inner items Inner days t");
+    let semi = format!("{sql} WHERE shop IN (SELECT day FROM days WHERE year = 0)");
+    assert_eq!(shape(&db, &semi), "Inner items RightSemi days t");
+}
+
+#[test]
 fn outer_semi_anti_and_mark_joins_build_on_their_small_side() {
     let folder = Folder::new();
     let db = star(&folder);

@@ -128,3 +128,33 @@ fn a_distinct_over_sorted_rows_has_a_limit() {
     sql.rows("SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a WHERE v = 20 LIMIT 1", "y|20");
     sql.rows("SELECT 1 FROM (SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a) LIMIT 2", "1 1");
 }
+
+#[test]
+fn a_constant_is_sorted_once_it_has_gained_nulls() {
+    let sql = Sql::new(A_AND_B);
+    let nines = "(SELECT 9 AS k, id FROM a WHERE id < 3) n";
+    for threads in [1, 2] {
+        sql.script(&format!("SET datafusion.execution.target_partitions = {threads}"));
+        for (query, rows) in [
+            ("s, id FROM a WHERE s = 'y' GROUP BY ROLLUP (s, id)", "NULL|NULL y|2 y|3 y|NULL"),
+            (&format!("k, id FROM {nines} GROUP BY CUBE (k, id)"), "NULL|1 NULL|2 NULL|NULL 9|1 9|2 9|NULL"),
+            (&format!("k, a.id FROM a LEFT JOIN {nines} ON a.id > n.id + 1"), "NULL|1 NULL|2 NULL|NULL 9|3"),
+            (&format!("DISTINCT k, 0 FROM a LEFT JOIN {nines} ON a.id % 2 > n.id - 1"), "NULL|0 9|0"),
+        ] {
+            sql.rows(&format!("SELECT {query} ORDER BY 1 NULLS FIRST, 2"), rows);
+        }
+    }
+}
+
+#[test]
+fn a_subquery_sees_an_outer_column_in_its_final_type() {
+    let sql = Sql::new(A_AND_B);
+    let widened = "(SELECT 1::INT AS x UNION ALL SELECT 2.5) o";
+    for (query, rows) in [
+        (format!("x, (SELECT count(*) FROM b WHERE b.id = o.x) FROM {widened}"), "1.0|1 2.5|0"),
+        (format!("x FROM {widened} WHERE EXISTS (SELECT 1 FROM b WHERE b.id = o.x)"), "1.0"),
+        (format!("x, w FROM {widened}, LATERAL (SELECT w FROM b WHERE b.id = o.x) l"), "1.0|1"),
+    ] {
+        sql.rows(&format!("SELECT {query} ORDER BY 1"), rows);
+    }
+}
