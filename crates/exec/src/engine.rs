@@ -25,7 +25,7 @@ use crate::metadata_count::CountFromMetadata;
 use crate::no_vortex::Vortex;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
-use crate::repairs::{ForgetConstants, UnlimitSortedDistinct};
+use crate::repairs::{ForgetOrderings, PushProjections, UnlimitSortedDistinct};
 use crate::scan::external;
 use crate::settings::Settings;
 use crate::table::OpenTable;
@@ -69,6 +69,9 @@ impl Engine {
         for rule in rules.iter_mut().filter(|rule| rule.name().starts_with("FilterPushdown")) {
             *rule = Arc::new(IfNamesAreClear(rule.clone()));
         }
+        for rule in rules.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
+            *rule = Arc::new(PushProjections);
+        }
         let mut insert_before = |stock: &str, rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>| {
             rules.insert(rules.iter().position(|rule| rule.name() == stock).unwrap_or(rules.len()), rule);
         };
@@ -77,7 +80,7 @@ impl Engine {
             "EnsureRequirements",
             Arc::new(UseOurJoin { memory_is_limited: config.get_extension::<LimitedMemory>().is_some() }),
         );
-        insert_before("EnsureRequirements", Arc::new(ForgetConstants));
+        insert_before("EnsureRequirements", Arc::new(ForgetOrderings));
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
         rules.push(Arc::new(UnlimitSortedDistinct));

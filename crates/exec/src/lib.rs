@@ -32,6 +32,7 @@ pub use growth::check_width;
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use nilas_text::{Argument, TextFormat};
 pub use ranges::{DeclaredKey, DeclaredRanges};
+pub use repairs::without_dependencies;
 pub use scan::{progress, same_rows};
 pub use table::OpenTable;
 pub use write::{Act, Counts, Feed, Stop, assigned, rows_read};

@@ -14,7 +14,7 @@ use nilas_scan::Adapter;
 
 use super::opaque::Opaque;
 use super::walk::{input_schema, rewrite_expressions};
-use super::{arithmetic, daylight, floats};
+use super::{arithmetic, daylight, floats, sliding};
 
 #[derive(Debug)]
 pub(super) struct RepairExpressions;
@@ -57,6 +57,10 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         }
         Expr::ScalarFunction(call) if call.func.inner().is::<GetFieldFunc>() => {
             let changed = retype_map_keys(call, schema).is_some_and(|changed| changed);
+            Transformed::new_transformed(expr, changed)
+        }
+        Expr::WindowFunction(call) => {
+            let changed = sliding::repair(call, schema);
             Transformed::new_transformed(expr, changed)
         }
         // A list of constants becomes a set of bit patterns, which tells 0.0 from -0.0 though `=` does not.

@@ -3,9 +3,9 @@
 mod arithmetic;
 mod calendar;
 mod coercion;
-mod constants;
 mod correlation;
 mod daylight;
+mod dependencies;
 mod distinct;
 mod expressions;
 mod filters;
@@ -14,7 +14,10 @@ mod frames;
 mod guarded;
 mod null_safe;
 mod opaque;
+mod orderings;
+mod projections;
 mod simplify;
+mod sliding;
 mod sole;
 mod subqueries;
 mod sum;
@@ -29,12 +32,14 @@ use datafusion::logical_expr::ScalarUDF;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
 pub(crate) use self::calendar::per_second;
-pub(crate) use self::constants::ForgetConstants;
 pub(crate) use self::daylight::in_zone;
+pub use self::dependencies::without_dependencies;
 pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;
 use self::guarded::Guarded;
 pub(crate) use self::null_safe::with_null_safe_keys;
+pub(crate) use self::orderings::ForgetOrderings;
+pub(crate) use self::projections::PushProjections;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
 
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.
@@ -66,7 +71,11 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
             _ => continue,
         });
     }
-    builder.with_analyzer_rules(analyzer).with_optimizer_rules(optimizer)
+    let optimizer = optimizer.into_iter().flat_map(|rule| {
+        let relies = dependencies::RELYING.contains(&rule.name());
+        relies.then(|| Arc::new(dependencies::HideDependencies) as _).into_iter().chain([rule])
+    });
+    builder.with_analyzer_rules(analyzer).with_optimizer_rules(optimizer.collect())
 }
 
 /// The functions that repairs leave in plans, and that SQL cannot name.

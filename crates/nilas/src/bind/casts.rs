@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use datafusion::sql::sqlparser::ast::{
-    Expr, GroupByExpr, Ident, OrderBy, Query, Select, SelectItem, Value, VisitMut, VisitorMut,
+    Distinct, Expr, GroupByExpr, Ident, OrderBy, Query, Select, SelectItem, Value, VisitMut, VisitorMut, WindowType,
 };
 
 use super::scope::call;
@@ -23,7 +23,7 @@ use super::scope::call;
 /// Puts [`NamedCast`] around each cast in the clauses that see groups or windows, if names would clash without.
 pub(super) fn set_apart(select: &mut Select, mut order_by: Option<&mut OrderBy>) {
     let (mut named, mut has_casts) = (Vec::new(), false);
-    each_value(select, order_by.as_deref_mut(), |value| has_casts |= matches!(value, Expr::Cast { .. }));
+    each_value(select, order_by.as_deref_mut(), |value| has_casts |= is_cast(value));
     if !has_casts {
         return;
     }
@@ -42,14 +42,21 @@ pub(super) fn set_apart(select: &mut Select, mut order_by: Option<&mut OrderBy>)
             _ => None,
         }));
     }
+    if let Some(Distinct::On(keys)) = &select.distinct {
+        named.extend(keys.iter().cloned());
+    }
     let mut known = HashMap::new();
     if named.iter().any(|value| *known.entry(name_of(value)).or_insert(value) != value) {
         each_value(select, order_by, |value| {
-            if matches!(value, Expr::Cast { .. }) {
+            if is_cast(value) {
                 *value = call(Ident::new(NamedCast.name()), vec![take(value)]);
             }
         });
     }
+}
+
+fn is_cast(value: &Expr) -> bool {
+    matches!(value, Expr::Cast { .. } | Expr::TypedString(_))
 }
 
 fn take(value: &mut Expr) -> Expr {
@@ -59,10 +66,12 @@ fn take(value: &mut Expr) -> Expr {
 /// A text that is the same for values that DataFusion would name alike.
 fn name_of(value: &Expr) -> String {
     let mut bare = value.clone();
-    let change = |part: &mut Expr| {
-        if let Expr::Cast { expr: inner, .. } | Expr::Nested(inner) = part {
-            *part = take(inner);
-        }
+    let change = |part: &mut Expr| match part {
+        Expr::Cast { expr: inner, .. } | Expr::Nested(inner) => *part = take(inner),
+        Expr::TypedString(text) => *part = Expr::Value(text.value.clone()),
+        // One window has many spellings.
+        Expr::Function(call) if call.over.is_some() => call.over = Some(WindowType::NamedWindow(Ident::new(""))),
+        _ => {}
     };
     let Continue(()) = bare.visit(&mut OwnValues { nesting: 0, change });
     bare.to_string().replace("count(*)", "count(1)")

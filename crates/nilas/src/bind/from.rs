@@ -207,11 +207,11 @@ impl Binder<'_> {
                 plan = alias.iter().try_fold(plan, with_columns_of)?;
                 let subquery = Subquery { subquery: Arc::new(plan), outer_ref_columns, spans: Spans::new() };
                 let plan = qualify(LogicalPlan::Subquery(subquery), &name)?;
-                return Ok((self.add_relation(name, plan), depth));
+                return Ok((self.add_relation(name, plan)?, depth));
             }
         }
         let plan = qualify(alias.iter().try_fold(plan, with_columns_of)?, &name)?;
-        Ok((self.add_relation(name, plan), depth))
+        Ok((self.add_relation(name, plan)?, depth))
     }
 
     fn plan_call(&mut self, mut call: TableFactor) -> Result<Planned> {

@@ -1,4 +1,4 @@
-//! Spells out `GROUP BY ALL`.
+//! Spells out `GROUP BY ALL`, and the positions in grouping sets.
 //!
 //! DataFusion groups by windows and constants too, and by each key under its alias, where no other expression finds it.
 
@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use datafusion::logical_expr::Volatility;
 use datafusion::logical_expr::planner::ContextProvider;
-use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, Value, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, Value, ValueWithSpan, Visit, Visitor};
 
 use super::Binder;
 use super::context::Context;
@@ -15,15 +15,12 @@ use super::select::{Computed, Output};
 impl Binder<'_> {
     /// Replaces `ALL` by those of the `outputs` that are computed from one row.
     pub(super) fn spell_out_keys(&mut self, group_by: &mut GroupByExpr, outputs: &[Output]) {
-        if !matches!(group_by, GroupByExpr::All(_)) {
-            return;
+        if let GroupByExpr::Expressions(keys, _) = group_by {
+            return keys.iter_mut().for_each(|key| self.spell_out_positions(key, outputs));
         }
         let (mut keys, mut constants, mut has_totals) = (Vec::new(), Vec::new(), false);
         for (position, output) in (1usize..).zip(outputs) {
-            let value = match &output.value {
-                Computed::Column(column) => self.reference(column),
-                Computed::Expr(value) => Expr::clone(value),
-            };
+            let value = self.value_of(output);
             let mut reads = Reads { context: &self.context, nesting: 0, varies: false };
             if value.visit(&mut reads).is_break() {
                 has_totals = true;
@@ -42,6 +39,25 @@ impl Binder<'_> {
             _ => Expr::value(Value::Number(position.to_string(), false)),
         };
         *group_by = GroupByExpr::Expressions(keys.into_iter().map(written).collect(), Vec::new());
+    }
+
+    /// DataFusion would take a position in a grouping set for a constant.
+    fn spell_out_positions(&self, key: &mut Expr, outputs: &[Output]) {
+        let (Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets)) = key else { return };
+        for member in sets.iter_mut().flatten() {
+            if let Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. }) = member
+                && let Some(output) = digits.parse().ok().and_then(|nth: usize| outputs.get(nth.checked_sub(1)?))
+            {
+                *member = self.value_of(output);
+            }
+        }
+    }
+
+    fn value_of(&self, output: &Output) -> Expr {
+        match &output.value {
+            Computed::Column(column) => self.reference(column),
+            Computed::Expr(value) => Expr::clone(value),
+        }
     }
 }
 

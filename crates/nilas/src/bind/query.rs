@@ -129,7 +129,7 @@ impl Binder<'_> {
     fn replace_body(&mut self, body: &mut SetExpr, plan: LogicalPlan) -> Result<usize> {
         let name = format!("result_{}", self.relations.len());
         let plan = qualify(plan, &name)?;
-        let relation = self.add_relation(name, plan);
+        let relation = self.add_relation(name, plan)?;
         *body = *select_all(TableWithJoins { relation: placeholder_table(relation), joins: vec![] }).body;
         Ok(relation)
     }
@@ -138,7 +138,7 @@ impl Binder<'_> {
     fn replace_renamed(&mut self, body: &mut SetExpr, bound: Box<Query>, names: &[String]) -> Result<()> {
         let plan = rename(self.plan_bound(bound)?, names.iter().map(String::as_str))?;
         // It gets no qualifier, as DataFusion cannot lift a correlated filter over one.
-        let relation = self.add_relation(String::new(), plan);
+        let relation = self.add_relation(String::new(), plan)?;
         *body = *select_all(TableWithJoins { relation: placeholder_table(relation), joins: vec![] }).body;
         Ok(())
     }

@@ -16,7 +16,7 @@ use super::names::{self, quoted};
 use super::namespaces::levels;
 use super::tables::Stored;
 use crate::catalogs::MAX_LEVELS;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Translate};
 
 /// The most that can stand before a column: a catalog, the levels of a namespace, and a table.
 const MAX_QUALIFIERS: usize = MAX_LEVELS + 2;
@@ -77,8 +77,8 @@ impl Scope {
 
 impl Binder<'_> {
     /// Adds a relation whose plan qualifies every column by `name`, and returns its index.
-    pub(super) fn add_relation(&mut self, name: String, plan: LogicalPlan) -> usize {
-        let index = self.relations.len();
+    pub(super) fn add_relation(&mut self, name: String, plan: LogicalPlan) -> Result<usize> {
+        let (index, plan) = (self.relations.len(), nilas_exec::without_dependencies(plan).translate()?);
         let schema = Arc::clone(plan.schema());
         let fields = schema.fields().iter().enumerate();
         let columns =
@@ -86,7 +86,7 @@ impl Binder<'_> {
         let columns = columns.collect();
         self.relations.push(Relation { name, prefix: Vec::new(), schema, columns, stored: None });
         self.placeholders.insert_cte(placeholder(index), plan);
-        index
+        Ok(index)
     }
 
     /// The expression that reads `column`.

@@ -53,8 +53,8 @@ impl Binder<'_> {
     pub(super) fn add_table(&mut self, found: Found, alias: Option<TableAlias>) -> Result<(usize, usize)> {
         let Found { name, prefix, planned, table } = found;
         let index = match &alias {
-            Some(alias) => self.add_relation(alias.name.value.clone(), with_alias(planned.plan, alias)?),
-            None => self.add_relation(name.clone(), planned.plan),
+            Some(alias) => self.add_relation(alias.name.value.clone(), with_alias(planned.plan, alias)?)?,
+            None => self.add_relation(name.clone(), planned.plan)?,
         };
         let relation = &mut self.relations[index];
         relation.prefix = if alias.is_some() { Vec::new() } else { prefix };

@@ -23,6 +23,7 @@ mod subqueries;
 mod text_files;
 mod times;
 mod volatile;
+mod windows;
 mod writes;
 
 use std::num::NonZeroUsize;

@@ -102,6 +102,9 @@ fn keys_and_calls_may_differ_in_their_casts_alone() {
         ("sum(CAST(v AS DOUBLE)), sum(v), count(*), count(CAST(1 AS DOUBLE)) FROM a", "70.0|70|4|4"),
         ("max(v - 11) FROM a HAVING max(CAST(v - 11 AS VARCHAR)) = '9'", "29"),
         ("sum(v::DOUBLE) OVER (), sum(v) OVER () FROM a LIMIT 1", "70.0|70"),
+        ("sum(v) OVER (ORDER BY v), sum(v::DOUBLE) OVER (ORDER BY v ASC) FROM a WHERE id = 1", "10|10.0"),
+        ("DISTINCT ON (s, s::BYTEA) id FROM a WHERE s = 'y' ORDER BY s, s::BYTEA, id", "2"),
+        ("min(DATE '2020-01-01'), min('2020-01-01') FROM a", "2020-01-01|2020-01-01"),
         ("v::DOUBLE, v::VARCHAR, count(*) FROM a WHERE id = 1 GROUP BY 1, 2", "10.0|10|1"),
         ("v::DOUBLE, v::VARCHAR, count(*) FROM a WHERE id = 1 GROUP BY ALL", "10.0|10|1"),
         ("v::DOUBLE AS x, v, count(DISTINCT s) FROM a WHERE id = 1 GROUP BY x, v", "10.0|10|1"),
@@ -156,5 +159,38 @@ fn a_subquery_sees_an_outer_column_in_its_final_type() {
         (format!("x, w FROM {widened}, LATERAL (SELECT w FROM b WHERE b.id = o.x) l"), "1.0|1"),
     ] {
         sql.rows(&format!("SELECT {query} ORDER BY 1"), rows);
+    }
+}
+
+#[test]
+fn columns_are_computed_above_a_filter_that_drops_others() {
+    let joined = "b RIGHT JOIN a ON a.id = b.id WHERE (b.id > 1) IS NOT TRUE";
+    Sql::new(A_AND_B).rows(&format!("SELECT a.id, length(s) + v FROM {joined} ORDER BY 1"), "1|11 3|NULL NULL|NULL");
+}
+
+#[test]
+fn a_rollup_of_sorted_rows_is_sorted_anew_and_may_name_positions() {
+    let sql = Sql::new("");
+    for key in ["v", "1"] {
+        let query = format!("SELECT v, count(*) FROM generate_series(1, 3) t(v) GROUP BY ROLLUP ({key}) ORDER BY v");
+        sql.rows(&query, "1|1 2|1 3|1 NULL|3");
+    }
+}
+
+#[test]
+fn a_unique_key_is_not_unique_once_it_is_cast_or_repeated() {
+    let sql = Sql::new("CREATE VIEW g AS SELECT x, sum(v) AS n FROM (VALUES (1.1, 1), (1.2, 2)) t(x, v) GROUP BY x");
+    let repeated = "(SELECT x, unnest([n, 5]) AS u FROM g)";
+    for (query, rows) in [
+        ("n FROM g ORDER BY x::INT, n DESC", "2 1"),
+        ("count(*) FROM g GROUP BY x::INT, n", "1 1"),
+        ("count(*) FROM g GROUP BY x::INT", "2"),
+        ("DISTINCT x::INT FROM g", "1"),
+        (&format!("DISTINCT x FROM {repeated} ORDER BY 1"), "1.1 1.2"),
+        (&format!("count(*) FROM {repeated} GROUP BY x"), "2 2"),
+        (&format!("count(*) FROM {repeated} GROUP BY x, u"), "1 1 1 1"),
+        (&format!("u FROM {repeated} ORDER BY x, u DESC"), "5 1 5 2"),
+    ] {
+        sql.rows(&format!("SELECT {query}"), rows);
     }
 }

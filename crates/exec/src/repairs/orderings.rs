@@ -1,0 +1,140 @@
+//! Hides from DataFusion the orders and constants from which it would draw a wrong conclusion.
+//!
+//! - Its outer joins and grouping sets pass on what was known of a column, though they put NULLs into it.
+//! - It takes a running `min` or `max` for sorted, wherever the NULLs of its first rows belong.
+//! - It runs a window backwards over rows in the opposite order, which turns lists round and needs functions to retract.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{JoinType, internal_datafusion_err};
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::SetMonotonicity::NotMonotonic;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::window::{PlainAggregateWindowExpr, SlidingAggregateWindowExpr, WindowExpr};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
+};
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// It runs before sorts are placed.
+#[derive(Debug)]
+pub(crate) struct ForgetOrderings;
+
+impl PhysicalOptimizerRule for ForgetOrderings {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        let forget = |node| Ok(Transformed::yes(Arc::new(ForgetExec::new(node)) as Plan));
+        plan.transform_up(|node| {
+            let node = if may_be_reversed(&node) { node.map_children(forget)? } else { Transformed::no(node) };
+            if claims_too_much(&node.data) { forget(node.data) } else { Ok(node) }
+        })
+        .data()
+    }
+
+    fn name(&self) -> &str {
+        "forget_orderings"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn claims_too_much(node: &Plan) -> bool {
+    let join = (node.downcast_ref().map(|join: &HashJoinExec| *join.join_type()))
+        .or_else(|| node.downcast_ref().map(|join: &NestedLoopJoinExec| *join.join_type()))
+        .or_else(|| node.downcast_ref().map(SortMergeJoinExec::join_type));
+    let has_sets = node.downcast_ref().is_some_and(|it: &AggregateExec| it.group_expr().has_grouping_set());
+    let known = node.equivalence_properties();
+    let is_running = |call: &AggregateFunctionExpr| call.is_nullable() && call.set_monotonicity() != NotMonotonic;
+    (has_sets || join.is_some_and(JoinType::is_outer)) && !known.eq_group().is_empty()
+        || has_sets && !known.oeq_class().is_empty()
+        || windows(node).iter().filter_map(aggregate_of).any(is_running)
+}
+
+fn windows(node: &Plan) -> &[Arc<dyn WindowExpr>] {
+    (node.downcast_ref().map(BoundedWindowAggExec::window_expr))
+        .or_else(|| node.downcast_ref().map(WindowAggExec::window_expr))
+        .unwrap_or_default()
+}
+
+fn aggregate_of(window: &Arc<dyn WindowExpr>) -> Option<&AggregateFunctionExpr> {
+    let plain = window.as_any().downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr);
+    plain.or_else(|| window.as_any().downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr))
+}
+
+/// Whether it is an ordered window of an aggregate, above rows that are or will be sorted in another direction.
+fn may_be_reversed(node: &Plan) -> bool {
+    let mut aggregates = windows(node).iter().filter(|window| aggregate_of(window).is_some());
+    let Some(first) = aggregates.find_map(|window| window.order_by().first()) else { return false };
+    let differs = |below: &Plan| {
+        let known = below.equivalence_properties().oeq_class().iter().flat_map(|order| order.iter());
+        let mut keys = known.chain(windows(below).iter().flat_map(|window| window.order_by()));
+        Ok(keys.any(|key| key.options != first.options))
+    };
+    node.children().into_iter().any(|input| input.exists(differs).unwrap_or(true))
+}
+
+/// Passes its input's rows on, and nothing that is known of them.
+#[derive(Debug)]
+struct ForgetExec {
+    input: Plan,
+    properties: Arc<PlanProperties>,
+}
+
+impl ForgetExec {
+    fn new(input: Plan) -> Self {
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(input.schema()),
+            Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),
+            input.pipeline_behavior(),
+            input.boundedness(),
+        );
+        Self { input, properties: Arc::new(properties) }
+    }
+}
+
+impl DisplayAs for ForgetExec {
+    fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+impl ExecutionPlan for ForgetExec {
+    fn name(&self) -> &str {
+        "ForgetExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        vec![&self.input]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Plan>) -> Result<Plan> {
+        let input = children.pop().ok_or_else(|| internal_datafusion_err!("ForgetExec needs an input"))?;
+        Ok(Arc::new(Self::new(input)))
+    }
+
+    fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        self.input.execute(partition, task)
+    }
+}
