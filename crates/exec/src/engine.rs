@@ -60,6 +60,8 @@ impl Engine {
         config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
         // Scans spread their own work; dealing a small table's batches out would only shuffle its rows.
         config.options_mut().optimizer.enable_round_robin_repartition = false;
+        // It would cut the input of two windows by the longer reach of their frames, not by both together.
+        config.options_mut().optimizer.enable_window_limits = false;
         // DataFusion's two planners disagree on whether `x IS NOT TRUE` can be NULL. Operators heed the physical one.
         config.options_mut().execution.skip_physical_aggregate_schema_check = true;
         let mut rules = PhysicalOptimizer::new().rules;

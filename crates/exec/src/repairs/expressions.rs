@@ -2,13 +2,14 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::functions::datetime::to_local_time;
+use datafusion::logical_expr::Operator::{RegexIMatch, RegexMatch};
 use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast};
+use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr, ExprSchemable, LogicalPlan, TryCast, lit};
 use datafusion::optimizer::AnalyzerRule;
 use nilas_scan::Adapter;
 
@@ -59,6 +60,19 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
             let changed = retype_map_keys(call, schema).is_some_and(|changed| changed);
             Transformed::new_transformed(expr, changed)
         }
+        // The simplifier would make AND and OR of it, which evaluate all their operands.
+        Expr::Case(case) if case.expr.is_none() && guards_a_condition(case, schema) => {
+            case.expr = Some(Box::new(lit(true)));
+            Transformed::yes(expr)
+        }
+        Expr::BinaryExpr(BinaryExpr { op: RegexMatch | RegexIMatch, right: pattern, .. }) => {
+            let changed = respell_match_all(pattern);
+            Transformed::new_transformed(expr, changed)
+        }
+        Expr::ScalarFunction(call) if call.name() == "regexp_like" => {
+            let changed = call.args.get_mut(1).is_some_and(respell_match_all);
+            Transformed::new_transformed(expr, changed)
+        }
         Expr::WindowFunction(call) => {
             let changed = sliding::repair(call, schema);
             Transformed::new_transformed(expr, changed)
@@ -73,6 +87,34 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         }
         _ => arithmetic::checked(expr, schema),
     })
+}
+
+/// Whether it gives a boolean, and something that can fail comes after its first test.
+fn guards_a_condition(case: &Case, schema: &DFSchema) -> bool {
+    let can_fail = |part: &Expr| match part {
+        Expr::BinaryExpr(BinaryExpr { op, .. }) => Ok(op.is_numerical_operators()),
+        Expr::Cast(Cast { expr: inner, .. }) => Ok(inner.any_column_refs()),
+        _ => Ok(matches!(part, Expr::ScalarFunction(_))),
+    };
+    let branches = case.when_then_expr.iter().flat_map(|(test, result)| [test, result]);
+    let mut guarded = branches.chain(&case.else_expr).skip(1).peekable();
+    guarded.peek().is_some_and(|result| matches!(result.get_type(schema), Ok(DataType::Boolean)))
+        && guarded.any(|branch| branch.exists(can_fail).unwrap_or(true))
+}
+
+/// The simplifier takes a match of `.*` for `IS NOT NULL`, which is false where it should be NULL.
+fn respell_match_all(pattern: &mut Expr) -> bool {
+    match pattern {
+        Expr::Cast(Cast { expr: inner, .. }) => respell_match_all(inner),
+        Expr::Literal(
+            ScalarValue::Utf8(Some(text)) | ScalarValue::LargeUtf8(Some(text)) | ScalarValue::Utf8View(Some(text)),
+            _,
+        ) if text == ".*" => {
+            text.push('?');
+            true
+        }
+        _ => false,
+    }
 }
 
 /// 0.0 and -0.0 of a float type, if `item` is a literal zero under any casts.
@@ -99,6 +141,8 @@ fn changes_values(from: &DataType, to: &DataType, may_give_null: bool) -> bool {
         _ => of.is_integer().then_some(0),
     };
     match (from, to) {
+        // DataFusion also takes this one to keep an order.
+        (Timestamp(..), Time32(_) | Time64(_)) => true,
         (Timestamp(_, None), Timestamp(_, Some(zone))) => !is_utc(zone),
         _ => scale(from).zip(scale(to)).is_some_and(|(from_scale, to_scale)| {
             to_scale < from_scale || may_give_null && Adapter::lossless(from, to).is_none()

@@ -12,7 +12,7 @@ mod filters;
 mod floats;
 mod frames;
 mod guarded;
-mod null_safe;
+mod join_keys;
 mod opaque;
 mod orderings;
 mod projections;
@@ -37,7 +37,7 @@ pub use self::dependencies::without_dependencies;
 pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;
 use self::guarded::Guarded;
-pub(crate) use self::null_safe::with_null_safe_keys;
+pub(crate) use self::join_keys::with_null_safe_keys;
 pub(crate) use self::orderings::ForgetOrderings;
 pub(crate) use self::projections::PushProjections;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
@@ -63,7 +63,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         let (stock, order) = (rule.clone(), rule.apply_order());
         *rule = Arc::new(match rule.name() {
             "simplify_expressions" => Guarded { rule: stock, guard: simplify::guard, order },
-            "extract_equijoin_predicate" => Guarded { rule: stock, guard: null_safe::guard, order },
+            "extract_equijoin_predicate" => Guarded { rule: stock, guard: join_keys::guard, order },
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }

@@ -194,3 +194,28 @@ fn a_unique_key_is_not_unique_once_it_is_cast_or_repeated() {
         sql.rows(&format!("SELECT {query}"), rows);
     }
 }
+
+#[test]
+fn times_of_day_are_not_sorted_because_their_timestamps_are() {
+    let sorted = "FROM (VALUES (TIMESTAMP '2024-01-01 23:00'), (TIMESTAMP '2024-01-02 01:00')) v(t) ORDER BY t LIMIT 9";
+    Sql::new("").rows(&format!("SELECT t::TIME FROM ({sorted}) ORDER BY 1"), "01:00:00 23:00:00");
+}
+
+#[test]
+fn a_case_guards_a_condition_that_can_fail() {
+    let sql = Sql::new("CREATE TABLE t AS FROM (VALUES (0, 'x'), (3, '9'), (NULL, NULL)) v(x, s)");
+    sql.rows("SELECT CASE WHEN x <> 0 THEN 9 / x > 1 ELSE false END FROM t", "false true false");
+    sql.rows("SELECT x FROM t WHERE CASE WHEN s = '9' THEN s::INT > 1 END", "3");
+}
+
+#[test]
+fn a_pattern_that_matches_everything_does_not_match_null() {
+    let query = "SELECT s ~ '.*', regexp_like(s, '.*'), s !~ '.*' FROM a WHERE v IN (10, 40) ORDER BY v";
+    Sql::new(A_AND_B).rows(query, "true|true|false NULL|NULL|NULL");
+}
+
+#[test]
+fn a_join_key_that_turns_out_constant_is_still_tested() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT count(*) FROM a JOIN b ON (a.s NOT IN (CAST(NULL AS VARCHAR))) = (b.w > 1)", "0");
+}

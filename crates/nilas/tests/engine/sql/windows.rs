@@ -43,3 +43,26 @@ fn a_float_that_has_left_the_frame_leaves_no_trace() {
         sql.rows(&format!("SELECT {call} OVER (ORDER BY i ROWS {frame}) FROM t ORDER BY i"), values);
     }
 }
+
+#[test]
+fn any_aggregate_sees_just_the_rows_of_its_frame() {
+    let sql = Sql::new("CREATE TABLE t AS FROM (VALUES (1, 1e9), (2, 2.3), (3, 2.3), (4, NULL), (5, NULL)) v(i, x)");
+    for (call, values) in [
+        ("var_pop(x)", "0.0 0.0 NULL"),
+        ("bit_xor(x::INT)", "0 2 NULL"),
+        ("bool_or(x > 1)", "true true NULL"),
+        ("string_agg(i::VARCHAR, '+')", "2+3 3+4 4+5"),
+        ("regr_count(x, i)", "2 1 0"),
+        ("sum(DISTINCT x)", "2.3 2.3 NULL"),
+    ] {
+        let query = format!("SELECT {call} OVER (ORDER BY i ROWS 1 PRECEDING) FROM t ORDER BY i OFFSET 2");
+        sql.rows(&query, values);
+    }
+}
+
+#[test]
+fn a_limit_leaves_two_windows_all_the_rows_that_they_reach() {
+    let over = "OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)";
+    let query = format!("SELECT sum(s) {over} FROM (SELECT id, sum(id) {over} AS s FROM t) ORDER BY id LIMIT 1");
+    Sql::new(THREE).rows(&query, "8");
+}

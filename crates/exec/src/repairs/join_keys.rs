@@ -1,12 +1,14 @@
-//! Makes join keys of `IS NOT DISTINCT FROM` only after the optimizer has run.
+//! Leaves the optimizer only those join keys that its rules keep intact.
 //!
 //! A join says once for all its keys whether NULLs match. DataFusion's rules add keys to a join, and move them
-//! between joins, without regard to that.
+//! between joins, without regard to that. So `IS NOT DISTINCT FROM` becomes a key only after they have run.
+//! They also lose a key of an inner join that has been simplified to a constant.
 
 use datafusion::common::NullEquality::NullEqualsNull;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::error::Result;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Join, JoinType, LogicalPlan};
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
 use datafusion::optimizer::{OptimizerConfig, OptimizerContext, OptimizerRule};
 
@@ -21,9 +23,13 @@ fn may_gain_keys(node: &LogicalPlan) -> bool {
 /// Lets the optimizer find the keys of `=` alone.
 pub(super) fn guard(
     extract: &dyn OptimizerRule,
-    node: LogicalPlan,
+    mut node: LogicalPlan,
     config: &dyn OptimizerConfig,
 ) -> Result<Transformed<LogicalPlan>> {
+    if let LogicalPlan::Join(join @ Join { join_type: JoinType::Inner, .. }) = &mut node {
+        let constant = join.on.extract_if(.., |(left, right)| !left.any_column_refs() || !right.any_column_refs());
+        join.filter = conjunction(join.filter.take().into_iter().chain(constant.map(|(left, right)| left.eq(right))));
+    }
     if !may_gain_keys(&node) {
         return Ok(Transformed::no(node));
     }

@@ -1,41 +1,19 @@
-//! Sums and averages floats in a window that slides, without subtracting the rows that leave it.
-//!
-//! DataFusion subtracts them, so a large value, an infinity or a NaN spoils every frame after its own.
-
-use std::sync::Arc;
+//! The sum or the mean of floats in a sliding frame, in constant time for each row.
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Float64Type};
-use datafusion::common::{DFSchema, ScalarValue, internal_err};
+use datafusion::common::{ScalarValue, internal_err};
 use datafusion::error::Result;
-use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::function::AccumulatorArgs;
-use datafusion::logical_expr::{
-    Accumulator, AggregateUDFImpl, ExprSchemable, Signature, TypeSignature, Volatility, WindowFunctionDefinition,
-};
+use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature, TypeSignature, Volatility};
 
-use super::opaque::only;
+use crate::repairs::opaque::only;
 
 static SIGNATURE: Signature =
     Signature { type_signature: TypeSignature::Any(1), volatility: Volatility::Immutable, parameter_names: None };
 
-/// Replaces the function of such a call, whose argument is coerced already. Says whether it did.
-pub(super) fn repair(call: &mut WindowFunction, schema: &DFSchema) -> bool {
-    let function = match call.fun.name() {
-        "sum" => Sliding::Sum,
-        "avg" => Sliding::Mean,
-        _ => return false,
-    };
-    let is_float = matches!(&call.params.args[..], [value] if matches!(value.get_type(schema), Ok(DataType::Float64)));
-    let slides = is_float && !call.params.distinct && !call.params.window_frame.is_ever_expanding();
-    if slides {
-        call.fun = WindowFunctionDefinition::AggregateUDF(Arc::new(function.into()));
-    }
-    slides
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Sliding {
+pub(super) enum Sliding {
     Sum,
     Mean,
 }
