@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{ScalarValue, internal_err};
@@ -69,10 +69,20 @@ struct Frame {
     arguments: Vec<ArrayRef>,
 }
 
+/// Views that are joined keep the buffers of every part, even of those that have left.
+fn compacted(values: ArrayRef) -> ArrayRef {
+    const MAX_BUFFERS: usize = 64;
+    match (values.as_string_view_opt(), values.as_binary_view_opt()) {
+        (Some(views), _) if views.data_buffers().len() > MAX_BUFFERS => Arc::new(views.gc()),
+        (_, Some(views)) if views.data_buffers().len() > MAX_BUFFERS => Arc::new(views.gc()),
+        _ => values,
+    }
+}
+
 impl Accumulator for Frame {
     fn update_batch(&mut self, entering: &[ArrayRef]) -> Result<()> {
         let grown = |(index, entering): (usize, &ArrayRef)| match self.arguments.get(index) {
-            Some(held) => concat(&[held, entering]),
+            Some(held) => concat(&[held, entering]).map(compacted),
             None => Ok(entering.clone()),
         };
         self.arguments = entering.iter().enumerate().map(grown).collect::<Result<_, _>>()?;
