@@ -26,8 +26,9 @@ const MESSAGE_BYTES: usize = 1 << 20;
 const ENOUGH_ROWS: usize = 4_096;
 const ENOUGH_BYTES: usize = 256 << 10;
 
-/// The longest that rows wait for company. A person does not notice it.
-const HOLD: Duration = Duration::from_millis(50);
+/// How long the first rows wait for company. A person does not notice it. The wait doubles with each message.
+const FIRST_HOLD: Duration = Duration::from_millis(50);
+const LONGEST_HOLD: Duration = Duration::from_millis(400);
 
 /// The messages for `batches`: first the schema, even if no batch follows.
 pub(crate) fn encode(
@@ -47,17 +48,19 @@ pub(crate) struct Batches {
     schema: SchemaRef,
     /// What is left of a batch that was cut, with its first piece last.
     pieces: Vec<RecordBatch>,
+    hold: Duration,
 }
 
 impl Batches {
     pub(crate) fn new(rows: Rows, schema: &SchemaRef) -> Self {
-        Self { rows, schema: Arc::clone(schema), pieces: Vec::new() }
+        Self { rows, schema: Arc::clone(schema), pieces: Vec::new(), hold: FIRST_HOLD }
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<RecordBatch>, Status> {
         let Some(first) = self.next_piece().await? else { return Ok(None) };
         let (mut rows, mut bytes) = (first.num_rows(), first.get_array_memory_size());
-        let (mut held, deadline) = (vec![first], Instant::now() + HOLD);
+        let (mut held, deadline) = (vec![first], Instant::now() + self.hold);
+        self.hold = LONGEST_HOLD.min(self.hold * 2);
         while rows < ENOUGH_ROWS && bytes < ENOUGH_BYTES && Instant::now() < deadline {
             let Some(next) = timeout_at(deadline, self.next_piece()).await.unwrap_or(Ok(None))? else { break };
             (rows, bytes) = (rows + next.num_rows(), bytes + next.get_array_memory_size());

@@ -16,6 +16,7 @@ mod join_keys;
 mod opaque;
 mod orderings;
 mod projections;
+mod retyped;
 mod simplify;
 mod sliding;
 mod sole;
@@ -64,6 +65,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
         *rule = Arc::new(match rule.name() {
             "simplify_expressions" => Guarded { rule: stock, guard: simplify::guard, order },
             "extract_equijoin_predicate" => Guarded { rule: stock, guard: join_keys::guard, order },
+            "single_distinct_aggregation_to_group_by" => Guarded { rule: stock, guard: retyped::guard, order },
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }

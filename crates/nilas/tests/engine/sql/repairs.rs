@@ -219,3 +219,10 @@ fn a_join_key_that_turns_out_constant_is_still_tested() {
     let sql = Sql::new(A_AND_B);
     sql.rows("SELECT count(*) FROM a JOIN b ON (a.s NOT IN (CAST(NULL AS VARCHAR))) = (b.w > 1)", "0");
 }
+
+#[test]
+fn a_sum_of_decimals_keeps_its_type_beside_a_distinct_count() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT count(DISTINCT s) FROM a HAVING sum(v::DECIMAL(9, 2)) > 10", "2");
+    sql.rows("SELECT s, count(DISTINCT id) FROM a GROUP BY s HAVING sum(v::DECIMAL(9, 2)) = 20", "y|2");
+}
