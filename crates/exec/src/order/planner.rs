@@ -15,7 +15,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use nilas_scan::Switch;
 
-use crate::repairs::{with_float_keys, with_null_safe_keys};
+use crate::repairs::{with_all_keys, with_float_keys};
 use crate::settings::switches;
 
 /// Repairs keys, orders joins, and then plans as DataFusion does. An optimizer rule would run again in every pass.
@@ -25,7 +25,7 @@ pub(crate) struct OrderingPlanner;
 #[async_trait]
 impl QueryPlanner for OrderingPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = with_null_safe_keys(plan.clone())?;
+        let plan = with_all_keys(plan.clone())?;
         let ordered = match &plan {
             _ if !switches(session.config_options()).on(Switch::JoinOrder) => None,
             LogicalPlan::Explain(explain) if !explain.logical_optimization_succeeded => None,

@@ -2,13 +2,13 @@
 //!
 //! A join says once for all its keys whether NULLs match. DataFusion's rules add keys to a join, and move them
 //! between joins, without regard to that. So `IS NOT DISTINCT FROM` becomes a key only after they have run.
-//! They also lose a key of an inner join that has been simplified to a constant.
+//! The rule that reorders inner joins also loses a key of which one side is constant, or reads several tables.
 
 use datafusion::common::NullEquality::NullEqualsNull;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Join, JoinType, LogicalPlan};
+use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan};
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
 use datafusion::optimizer::{OptimizerConfig, OptimizerContext, OptimizerRule};
 
@@ -23,13 +23,9 @@ fn may_gain_keys(node: &LogicalPlan) -> bool {
 /// Lets the optimizer find the keys of `=` alone.
 pub(super) fn guard(
     extract: &dyn OptimizerRule,
-    mut node: LogicalPlan,
+    node: LogicalPlan,
     config: &dyn OptimizerConfig,
 ) -> Result<Transformed<LogicalPlan>> {
-    if let LogicalPlan::Join(join @ Join { join_type: JoinType::Inner, .. }) = &mut node {
-        let constant = join.on.extract_if(.., |(left, right)| !left.any_column_refs() || !right.any_column_refs());
-        join.filter = conjunction(join.filter.take().into_iter().chain(constant.map(|(left, right)| left.eq(right))));
-    }
     if !may_gain_keys(&node) {
         return Ok(Transformed::no(node));
     }
@@ -37,13 +33,36 @@ pub(super) fn guard(
     Ok(if is_null_safe(&keyed.data) { Transformed::no(node) } else { keyed })
 }
 
-/// Gives null-safe keys to the joins of an optimized plan that have no others.
-pub(crate) fn with_null_safe_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
-    plan.transform_up_with_subqueries(|node| match &node {
-        LogicalPlan::Join(join) if join.on.is_empty() && may_gain_keys(&node) => {
-            ExtractEquijoinPredicate::new().rewrite(node, &OptimizerContext::new())
+/// Makes filters of the keys that `reorder` could lose.
+pub(super) fn guard_reordering(
+    reorder: &dyn OptimizerRule,
+    plan: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let kept = plan.transform_up_with_subqueries(|mut node| {
+        if let LogicalPlan::Join(Join { join_type: JoinType::Inner, left, right, on, filter, .. }) = &mut node {
+            let loose = on.extract_if(.., |key| !reads_one_input(&key.0, left) || !reads_one_input(&key.1, right));
+            *filter = conjunction(filter.take().into_iter().chain(loose.map(|(left, right)| left.eq(right))));
         }
-        _ => Ok(Transformed::no(node)),
+        Ok(Transformed::yes(node))
+    });
+    reorder.rewrite(kept?.data, config)
+}
+
+fn reads_one_input(value: &Expr, joined: &LogicalPlan) -> bool {
+    match joined {
+        LogicalPlan::Join(Join { join_type: JoinType::Inner, left, right, .. }) => {
+            reads_one_input(value, left) || reads_one_input(value, right)
+        }
+        _ => value.any_column_refs() && value.column_refs().iter().all(|column| joined.schema().has_column(column)),
+    }
+}
+
+/// Gives the joins of an optimized plan the keys that were kept from the optimizer.
+pub(crate) fn with_all_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
+    plan.transform_up_with_subqueries(|node| match may_gain_keys(&node) {
+        true => ExtractEquijoinPredicate::new().rewrite(node, &OptimizerContext::new()),
+        false => Ok(Transformed::no(node)),
     })
     .data()
 }

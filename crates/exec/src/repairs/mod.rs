@@ -38,7 +38,7 @@ pub use self::dependencies::without_dependencies;
 pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;
 use self::guarded::Guarded;
-pub(crate) use self::join_keys::with_null_safe_keys;
+pub(crate) use self::join_keys::with_all_keys;
 pub(crate) use self::orderings::ForgetOrderings;
 pub(crate) use self::projections::PushProjections;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
@@ -66,6 +66,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
             "simplify_expressions" => Guarded { rule: stock, guard: simplify::guard, order },
             "extract_equijoin_predicate" => Guarded { rule: stock, guard: join_keys::guard, order },
             "single_distinct_aggregation_to_group_by" => Guarded { rule: stock, guard: retyped::guard, order },
+            "eliminate_cross_join" => Guarded { rule: stock, guard: join_keys::guard_reordering, order },
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }

@@ -34,7 +34,11 @@ impl ScalarUDFImpl for Opaque {
     }
 
     fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
-        Ok(only(arguments)?.schema_name().to_string())
+        Ok(match self {
+            // The key of a join must not have the name of the column that it casts.
+            Self::AfterCast => format!("{}({})", self.name(), only(arguments)?),
+            Self::Guard => only(arguments)?.schema_name().to_string(),
+        })
     }
 
     fn signature(&self) -> &Signature {

@@ -226,3 +226,23 @@ fn a_sum_of_decimals_keeps_its_type_beside_a_distinct_count() {
     sql.rows("SELECT count(DISTINCT s) FROM a HAVING sum(v::DECIMAL(9, 2)) > 10", "2");
     sql.rows("SELECT s, count(DISTINCT id) FROM a GROUP BY s HAVING sum(v::DECIMAL(9, 2)) = 20", "y|2");
 }
+
+#[test]
+fn a_join_key_is_a_cast_that_changes_values() {
+    let sql = Sql::new(
+        "CREATE TABLE t AS SELECT TIMESTAMP '2024-01-01 23:00' AS moment,
+        TIME '23:00:00' AS clock, 2.5::DECIMAL(9, 1) AS d, 2 AS n",
+    );
+    for key in ["CAST(a.moment AS TIME) = b.clock", "CAST(a.d AS BIGINT) = b.n"] {
+        sql.rows(&format!("SELECT a.d, b.n FROM t a LEFT JOIN t b ON {key}"), "2.5|2");
+    }
+}
+
+#[test]
+fn a_join_key_that_reads_two_tables_is_still_tested() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT count(*) FROM a CROSS JOIN b JOIN b c ON a.id + b.w = c.w AND a.id = c.id", "1");
+    sql.rows("SELECT count(*) FROM a, b, b c WHERE a.id + b.w = c.w AND a.id = c.id", "1");
+    let plan = sql.lines("EXPLAIN SELECT 1 FROM a JOIN b ON a.id = b.id JOIN b c ON a.id + b.w = c.w").join("\n");
+    assert!(!plan.contains("NestedLoop") && !plan.contains("CrossJoin"), "{plan}");
+}
