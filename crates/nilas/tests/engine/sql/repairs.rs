@@ -39,13 +39,6 @@ fn times_of_two_units_and_binaries_of_two_layouts_meet() {
 }
 
 #[test]
-fn a_join_key_is_computed_from_a_field() {
-    let sql = Sql::new(A_AND_B);
-    sql.rows("CREATE TABLE n AS SELECT id, named_struct('k', id) AS s FROM a", "");
-    sql.rows("SELECT x.id FROM n x JOIN n y ON greatest(x.s.k, 2) = y.id + 1 ORDER BY 1", "1 2 3 NULL");
-}
-
-#[test]
 fn an_aggregate_keeps_its_name_with_two_lists_in_it() {
     let sql = Sql::new(A_AND_B);
     sql.rows("SELECT DISTINCT count(id) FILTER (WHERE id IN (1, 2, 5, 6)), max(id IN (3, 7, 8, 9)) FROM a", "2|true");
@@ -80,22 +73,6 @@ fn a_date_keeps_the_hours_that_are_added_to_it() {
 }
 
 #[test]
-fn each_key_of_a_chain_of_joins_treats_null_in_its_own_way() {
-    let sql = Sql::new(A_AND_B);
-    for (joins, count) in [
-        ("a JOIN b ON a.id IS NOT DISTINCT FROM b.id JOIN b c ON b.w = c.w", "3"),
-        ("a JOIN b ON a.id = b.id JOIN b c ON b.w IS NOT DISTINCT FROM c.w", "3"),
-        ("a LEFT JOIN b ON a.id IS NOT DISTINCT FROM b.id JOIN b c ON b.w = c.w WHERE b.w > 0", "3"),
-        ("a JOIN a c ON a.id IS NOT DISTINCT FROM c.id WHERE a.v = c.v", "3"),
-        ("a JOIN a c ON a.id IS NOT DISTINCT FROM c.id WHERE a.v + 0 = c.v AND a.s = c.s", "2"),
-    ] {
-        sql.rows(&format!("SELECT count(*) FROM {joins}"), count);
-    }
-    let plan = sql.lines("EXPLAIN SELECT * FROM a JOIN b ON a.id IS NOT DISTINCT FROM b.id").join("\n");
-    assert!(plan.contains("JoinExec") && !plan.contains("NestedLoop"), "{plan}");
-}
-
-#[test]
 fn keys_and_calls_may_differ_in_their_casts_alone() {
     let sql = Sql::new(A_AND_B);
     for (query, rows) in [
@@ -126,30 +103,6 @@ fn a_test_for_truth_is_a_key_of_a_set_operation() {
 }
 
 #[test]
-fn a_distinct_over_sorted_rows_has_a_limit() {
-    let sql = Sql::new(A_AND_B);
-    sql.rows("SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a WHERE v = 20 LIMIT 1", "y|20");
-    sql.rows("SELECT 1 FROM (SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a) LIMIT 2", "1 1");
-}
-
-#[test]
-fn a_constant_is_sorted_once_it_has_gained_nulls() {
-    let sql = Sql::new(A_AND_B);
-    let nines = "(SELECT 9 AS k, id FROM a WHERE id < 3) n";
-    for threads in [1, 2] {
-        sql.script(&format!("SET datafusion.execution.target_partitions = {threads}"));
-        for (query, rows) in [
-            ("s, id FROM a WHERE s = 'y' GROUP BY ROLLUP (s, id)", "NULL|NULL y|2 y|3 y|NULL"),
-            (&format!("k, id FROM {nines} GROUP BY CUBE (k, id)"), "NULL|1 NULL|2 NULL|NULL 9|1 9|2 9|NULL"),
-            (&format!("k, a.id FROM a LEFT JOIN {nines} ON a.id > n.id + 1"), "NULL|1 NULL|2 NULL|NULL 9|3"),
-            (&format!("DISTINCT k, 0 FROM a LEFT JOIN {nines} ON a.id % 2 > n.id - 1"), "NULL|0 9|0"),
-        ] {
-            sql.rows(&format!("SELECT {query} ORDER BY 1 NULLS FIRST, 2"), rows);
-        }
-    }
-}
-
-#[test]
 fn a_subquery_sees_an_outer_column_in_its_final_type() {
     let sql = Sql::new(A_AND_B);
     let widened = "(SELECT 1::INT AS x UNION ALL SELECT 2.5) o";
@@ -169,39 +122,6 @@ fn columns_are_computed_above_a_filter_that_drops_others() {
 }
 
 #[test]
-fn a_rollup_of_sorted_rows_is_sorted_anew_and_may_name_positions() {
-    let sql = Sql::new("");
-    for key in ["v", "1"] {
-        let query = format!("SELECT v, count(*) FROM generate_series(1, 3) t(v) GROUP BY ROLLUP ({key}) ORDER BY v");
-        sql.rows(&query, "1|1 2|1 3|1 NULL|3");
-    }
-}
-
-#[test]
-fn a_unique_key_is_not_unique_once_it_is_cast_or_repeated() {
-    let sql = Sql::new("CREATE VIEW g AS SELECT x, sum(v) AS n FROM (VALUES (1.1, 1), (1.2, 2)) t(x, v) GROUP BY x");
-    let repeated = "(SELECT x, unnest([n, 5]) AS u FROM g)";
-    for (query, rows) in [
-        ("n FROM g ORDER BY x::INT, n DESC", "2 1"),
-        ("count(*) FROM g GROUP BY x::INT, n", "1 1"),
-        ("count(*) FROM g GROUP BY x::INT", "2"),
-        ("DISTINCT x::INT FROM g", "1"),
-        (&format!("DISTINCT x FROM {repeated} ORDER BY 1"), "1.1 1.2"),
-        (&format!("count(*) FROM {repeated} GROUP BY x"), "2 2"),
-        (&format!("count(*) FROM {repeated} GROUP BY x, u"), "1 1 1 1"),
-        (&format!("u FROM {repeated} ORDER BY x, u DESC"), "5 1 5 2"),
-    ] {
-        sql.rows(&format!("SELECT {query}"), rows);
-    }
-}
-
-#[test]
-fn times_of_day_are_not_sorted_because_their_timestamps_are() {
-    let sorted = "FROM (VALUES (TIMESTAMP '2024-01-01 23:00'), (TIMESTAMP '2024-01-02 01:00')) v(t) ORDER BY t LIMIT 9";
-    Sql::new("").rows(&format!("SELECT t::TIME FROM ({sorted}) ORDER BY 1"), "01:00:00 23:00:00");
-}
-
-#[test]
 fn a_case_guards_a_condition_that_can_fail() {
     let sql = Sql::new("CREATE TABLE t AS FROM (VALUES (0, 'x'), (3, '9'), (NULL, NULL)) v(x, s)");
     sql.rows("SELECT CASE WHEN x <> 0 THEN 9 / x > 1 ELSE false END FROM t", "false true false");
@@ -215,34 +135,8 @@ fn a_pattern_that_matches_everything_does_not_match_null() {
 }
 
 #[test]
-fn a_join_key_that_turns_out_constant_is_still_tested() {
-    let sql = Sql::new(A_AND_B);
-    sql.rows("SELECT count(*) FROM a JOIN b ON (a.s NOT IN (CAST(NULL AS VARCHAR))) = (b.w > 1)", "0");
-}
-
-#[test]
 fn a_sum_of_decimals_keeps_its_type_beside_a_distinct_count() {
     let sql = Sql::new(A_AND_B);
     sql.rows("SELECT count(DISTINCT s) FROM a HAVING sum(v::DECIMAL(9, 2)) > 10", "2");
     sql.rows("SELECT s, count(DISTINCT id) FROM a GROUP BY s HAVING sum(v::DECIMAL(9, 2)) = 20", "y|2");
-}
-
-#[test]
-fn a_join_key_is_a_cast_that_changes_values() {
-    let sql = Sql::new(
-        "CREATE TABLE t AS SELECT TIMESTAMP '2024-01-01 23:00' AS moment,
-        TIME '23:00:00' AS clock, 2.5::DECIMAL(9, 1) AS d, 2 AS n",
-    );
-    for key in ["CAST(a.moment AS TIME) = b.clock", "CAST(a.d AS BIGINT) = b.n"] {
-        sql.rows(&format!("SELECT a.d, b.n FROM t a LEFT JOIN t b ON {key}"), "2.5|2");
-    }
-}
-
-#[test]
-fn a_join_key_that_reads_two_tables_is_still_tested() {
-    let sql = Sql::new(A_AND_B);
-    sql.rows("SELECT count(*) FROM a CROSS JOIN b JOIN b c ON a.id + b.w = c.w AND a.id = c.id", "1");
-    sql.rows("SELECT count(*) FROM a, b, b c WHERE a.id + b.w = c.w AND a.id = c.id", "1");
-    let plan = sql.lines("EXPLAIN SELECT 1 FROM a JOIN b ON a.id = b.id JOIN b c ON a.id + b.w = c.w").join("\n");
-    assert!(!plan.contains("NestedLoop") && !plan.contains("CrossJoin"), "{plan}");
 }

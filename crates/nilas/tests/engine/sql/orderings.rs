@@ -1,0 +1,61 @@
+//! Sorts and groups that DataFusion would leave out, for an order or a uniqueness that does not hold.
+
+use super::{A_AND_B, Sql};
+
+#[test]
+fn a_distinct_over_sorted_rows_has_a_limit() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a WHERE v = 20 LIMIT 1", "y|20");
+    sql.rows("SELECT 1 FROM (SELECT DISTINCT s, max(v) OVER (PARTITION BY s ORDER BY id) FROM a) LIMIT 2", "1 1");
+}
+
+#[test]
+fn a_constant_is_sorted_once_it_has_gained_nulls() {
+    let sql = Sql::new(A_AND_B);
+    let nines = "(SELECT 9 AS k, id FROM a WHERE id < 3) n";
+    for threads in [1, 2] {
+        sql.script(&format!("SET datafusion.execution.target_partitions = {threads}"));
+        for (query, rows) in [
+            ("s, id FROM a WHERE s = 'y' GROUP BY ROLLUP (s, id)", "NULL|NULL y|2 y|3 y|NULL"),
+            (&format!("k, id FROM {nines} GROUP BY CUBE (k, id)"), "NULL|1 NULL|2 NULL|NULL 9|1 9|2 9|NULL"),
+            (&format!("k, a.id FROM a LEFT JOIN {nines} ON a.id > n.id + 1"), "NULL|1 NULL|2 NULL|NULL 9|3"),
+            (&format!("DISTINCT k, 0 FROM a LEFT JOIN {nines} ON a.id % 2 > n.id - 1"), "NULL|0 9|0"),
+        ] {
+            sql.rows(&format!("SELECT {query} ORDER BY 1 NULLS FIRST, 2"), rows);
+        }
+    }
+}
+
+#[test]
+fn a_rollup_of_sorted_rows_is_sorted_anew_and_may_name_positions() {
+    let sql = Sql::new("");
+    for key in ["v", "1"] {
+        let query = format!("SELECT v, count(*) FROM generate_series(1, 3) t(v) GROUP BY ROLLUP ({key}) ORDER BY v");
+        sql.rows(&query, "1|1 2|1 3|1 NULL|3");
+    }
+}
+
+#[test]
+fn a_unique_key_is_not_unique_once_it_is_cast_or_repeated() {
+    let sql = Sql::new("CREATE VIEW g AS SELECT x, sum(v) AS n FROM (VALUES (1.1, 1), (1.2, 2)) t(x, v) GROUP BY x");
+    let repeated = "(SELECT x, unnest([n, 5]) AS u FROM g)";
+    for (query, rows) in [
+        ("n FROM g ORDER BY x::INT, n DESC", "2 1"),
+        ("count(*) FROM g GROUP BY x::INT, n", "1 1"),
+        ("count(*) FROM g GROUP BY x::INT", "2"),
+        ("DISTINCT x::INT FROM g", "1"),
+        (&format!("DISTINCT x FROM {repeated} ORDER BY 1"), "1.1 1.2"),
+        (&format!("count(*) FROM {repeated} GROUP BY x"), "2 2"),
+        (&format!("count(*) FROM {repeated} GROUP BY x, u"), "1 1 1 1"),
+        (&format!("u FROM {repeated} ORDER BY x, u DESC"), "5 1 5 2"),
+    ] {
+        sql.rows(&format!("SELECT {query}"), rows);
+    }
+}
+
+#[test]
+fn times_of_day_are_not_sorted_because_their_timestamps_are() {
+    let rows = "(VALUES (TIMESTAMP '2024-01-01 23:00:00'), (TIMESTAMP '2024-01-02 01:00:00')) v(t)";
+    let sorted = format!("FROM {rows} ORDER BY t LIMIT 9");
+    Sql::new("").rows(&format!("SELECT t::TIME FROM ({sorted}) ORDER BY 1"), "01:00:00 23:00:00");
+}
