@@ -62,10 +62,7 @@ impl Binder<'_> {
             return Ok(None);
         }
         if found.iter().any(|(_, other)| other.value != output.value) {
-            let describe = |(_, output): &(_, &Output)| match &output.value {
-                Computed::Column(column) => self.reference(column).to_string(),
-                Computed::Expr(expr) => expr.to_string(),
-            };
+            let describe = |(_, output): &(_, &Output)| self.value_of(output).to_string();
             return Err(names::ambiguous(written, found.iter().map(describe)));
         }
         Ok(match &output.value {

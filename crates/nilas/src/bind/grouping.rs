@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::ast::{Expr, GroupByExpr, Query, Value, ValueWith
 
 use super::Binder;
 use super::context::Context;
-use super::select::{Computed, Output};
+use super::select::Output;
 
 impl Binder<'_> {
     /// Replaces `ALL` by those of the `outputs` that are computed from one row.
@@ -50,13 +50,6 @@ impl Binder<'_> {
             {
                 *member = self.value_of(output);
             }
-        }
-    }
-
-    fn value_of(&self, output: &Output) -> Expr {
-        match &output.value {
-            Computed::Column(column) => self.reference(column),
-            Computed::Expr(value) => Expr::clone(value),
         }
     }
 }

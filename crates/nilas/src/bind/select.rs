@@ -185,6 +185,14 @@ impl Binder<'_> {
         outputs.iter().any(|output| output.interim.is_some())
     }
 
+    /// The bound expression that computes `output`.
+    pub(super) fn value_of(&self, output: &Output) -> Expr {
+        match &output.value {
+            Computed::Column(column) => self.reference(column),
+            Computed::Expr(value) => Expr::clone(value),
+        }
+    }
+
     fn planned_item(&self, output: Output) -> SelectItem {
         let alias = output.planned_name();
         match output.value {
