@@ -29,10 +29,7 @@ class Cases:
 
     def __iter__(self) -> Iterator[tuple[str, Rows | None]]:
         """Each query, and its answer."""
-        with duckdb.connect(config={"threads": 1}) as reference:
-            reference.execute("SET TimeZone = 'UTC'")
-            for name, path in self.paths.items():
-                reference.read_parquet(str(path)).create(name)
+        with self.reference() as reference:
             for _ in range(QUERIES_FOR_EACH_SEED):
                 while True:
                     sql = self.queries.query(2, is_whole=True)[0]
@@ -40,6 +37,20 @@ class Cases:
                     if rows != [] or self.rng.random() < EMPTY_KEPT:
                         break
                 yield sql, rows
+
+    def reference(self) -> duckdb.DuckDBPyConnection:
+        """A new DuckDB with the tables."""
+        connection = duckdb.connect(config={"threads": 1})
+        connection.execute("SET TimeZone = 'UTC'")
+        for name, path in self.paths.items():
+            connection.read_parquet(str(path)).create(name)
+        return connection
+
+    def unoptimized(self, sql: str) -> Rows | None:
+        """DuckDB's answer without its optimizer, which has faults of its own."""
+        with self.reference() as reference:
+            reference.execute("PRAGMA disable_optimizer")
+            return answer(sql, reference)
 
 
 def answer(sql: str, reference: Any) -> Rows | None:

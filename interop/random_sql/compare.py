@@ -23,10 +23,14 @@ class Verdict(Enum):
 
     SAME = "same"
     SAME_EMPTY = "same and empty"
+    SAME_UNOPTIMIZED = "same only without DuckDB's optimizer"
     SKIPPED = "without a reference"
     REFUSED = "refused"
     FAILED = "failed"
     DIFFERENT = "different"
+
+
+AGREED = (Verdict.SAME, Verdict.SAME_EMPTY)
 
 
 def verdicts(seed: int, folder: Path) -> Iterator[tuple[Verdict, str]]:
@@ -43,8 +47,12 @@ def verdicts(seed: int, folder: Path) -> Iterator[tuple[Verdict, str]]:
         switches = "SELECT name FROM information_schema.df_settings WHERE name LIKE 'nilas.%' AND value = 'true'"
         for (switch,) in plain.sql(switches).fetchall():
             plain.sql(f"SET {switch} = false")
+        connections = {"on": fast, "off": plain}
         for sql, rows in cases:
-            yield judge(sql, rows, {"on": fast, "off": plain})
+            verdict, report = judge(sql, rows, connections)
+            if verdict is Verdict.DIFFERENT and judge(sql, cases.unoptimized(sql), connections)[0] in AGREED:
+                verdict = Verdict.SAME_UNOPTIMIZED
+            yield verdict, report
 
 
 def judge(sql: str, rows: Rows | None, connections: dict[str, nilas.Connection]) -> tuple[Verdict, str]:

@@ -14,6 +14,11 @@ def test_no_answer_differs_from_duckdbs_and_few_queries_fail(tmp_path_factory):
     assert tally[Verdict.REFUSED] + tally[Verdict.FAILED] + tally[Verdict.SKIPPED] < len(judged) / 15
 
 
+def test_a_fault_of_duckdbs_optimizer_is_told_apart(tmp_path):
+    tally = Counter(verdict for verdict, _ in verdicts(736, tmp_path))
+    assert (tally[Verdict.SAME_UNOPTIMIZED], tally[Verdict.DIFFERENT]) == (1, 0)
+
+
 def test_another_answer_or_an_error_is_noticed():
     with nilas.connect(configured_catalogs=False) as connection:
         assert judge("SELECT [7 / 2]", [([3],)], {"on": connection})[0] is Verdict.SAME

@@ -9,6 +9,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
 use crate::inspect::Inspect;
+use crate::network::Workers;
 use crate::output::Format;
 use crate::serve::Serve;
 use crate::setup::Setup;
@@ -25,6 +26,9 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     pub(crate) setup: Setup,
+
+    #[command(flatten)]
+    pub(crate) workers: Workers,
 
     /// Run these statements
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true, conflicts_with = "file")]

@@ -1,11 +1,12 @@
 //! What the line editor asks of us: whether an entry is finished, and how a word may go on.
 
-use nilas::Session;
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
+
+use crate::run::Runner;
 
 const COMMANDS: &str = ".format .help .quit .tables .timer";
 const KEYWORDS: &str = "ALTER ANALYZE AND BETWEEN BY CALL CASE CAST CREATE CROSS DELETE DESC DESCRIBE DISTINCT DROP \
@@ -14,7 +15,7 @@ const KEYWORDS: &str = "ALTER ANALYZE AND BETWEEN BY CALL CASE CAST CREATE CROSS
     SELECT SET SHOW TABLE THEN TIMESTAMP TRUE UNION UPDATE USING VALUES VIEW WHEN WHERE WINDOW WITH";
 
 pub(crate) struct Assistant<'a> {
-    pub(crate) session: &'a Session,
+    pub(crate) runner: &'a Runner,
 }
 
 impl Assistant<'_> {
@@ -22,7 +23,9 @@ impl Assistant<'_> {
     fn words(&self, word: &str) -> Vec<String> {
         let start = word.to_lowercase();
         let fits = |name: &str| name.to_lowercase().starts_with(&start);
-        let names = self.session.tables().into_iter().flat_map(|table| table.columns.into_iter().chain([table.name]));
+        let names =
+            self.runner.session.tables().into_iter().flat_map(|table| table.columns.into_iter().chain([table.name]));
+        let names = names.chain(self.runner.table_names().unwrap_or_default());
         let mut words: Vec<_> =
             names.filter(|name| fits(name) && !name.contains(char::is_control)).map(spell).collect();
         words.sort();

@@ -18,8 +18,7 @@ impl Failure {
     }
 
     pub(crate) fn from_panic(payload: &(dyn Any + Send)) -> Self {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Self::message(format_args!("internal error: {}", text.unwrap_or("a panic")))
+        Self::message(format_args!("internal error: {}", nilas_store::panic_text(payload)))
     }
 
     /// Says where the failure happened.

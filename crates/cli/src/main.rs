@@ -6,6 +6,7 @@ mod arguments;
 mod complete;
 mod failure;
 mod inspect;
+mod network;
 mod output;
 mod progress;
 mod run;
@@ -13,6 +14,7 @@ mod script;
 mod serve;
 mod setup;
 mod shell;
+mod signals;
 mod worker;
 
 use std::io::{self, IsTerminal, Write};
@@ -51,7 +53,7 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
             Subcommand::Worker(worker) => worker.run(),
         };
     }
-    arguments.setup.with_session(arguments.setup.options(), |session, runtime| {
+    arguments.setup.with_session(arguments.workers.added_to(arguments.setup.options())?, |session, runtime| {
         let mut runner = Runner::new(session, runtime.handle().clone(), arguments.format, arguments.timer)?;
         runner.may_spill = arguments.setup.machine.memory_limit.is_some();
         runner.output =

@@ -1,6 +1,7 @@
 //! Runs one statement to its last row: its output, notices, progress and time.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::future::{Future, pending};
 use std::io::{self, IsTerminal, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use nilas::{Session, StatementKind};
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -17,6 +17,7 @@ use crate::failure::Failure;
 use crate::output::{self, Format};
 use crate::progress::{REDRAW, Screen};
 use crate::report;
+use crate::signals::Ends;
 
 /// The stack of the main thread, on which a statement that no one watches runs.
 const STATEMENT_STACK: usize = 8 << 20;
@@ -93,6 +94,17 @@ impl Runner {
         self.events.block_on(self.watch(self.job(), statement, interrupted))
     }
 
+    /// The tables and views that a bare name can mean, in order. A catalog is asked for its own.
+    pub(crate) fn table_names(&self) -> Result<BTreeSet<String>, Failure> {
+        let (catalog, schema) = self.session.current_schema()?;
+        let mut names: BTreeSet<_> = self.session.tables().into_iter().map(|table| table.name).collect();
+        if !schema.is_empty() {
+            let listed = self.workers.block_on(self.session.table_list(&catalog, &schema))?;
+            names.extend(listed.into_iter().map(|(name, _)| name));
+        }
+        Ok(names)
+    }
+
     fn job(&self) -> Job {
         let (format, timer) = (self.format.get(), self.timer.get());
         Job {
@@ -153,11 +165,8 @@ impl Runner {
 
 /// Waits for Ctrl-C or a request to terminate.
 async fn asked_to_end() {
-    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
-        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        },
+    match Ends::new() {
+        Ok(mut ends) => ends.next().await,
         _ => pending().await,
     }
 }

@@ -1,18 +1,16 @@
-//! `nilas serve`: its flags, its secrets and its signals.
-//!
-//! A secret comes from a file or the environment, never from a flag, which any user of the machine could read.
+//! `nilas serve`: its flags, and its run until a signal ends it.
 
-use std::env::VarError;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
-use nilas_server::{Config, Credentials, Limits, Secret, Tls};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use nilas_server::{Config, Credentials, Limits};
 
 use crate::failure::Failure;
+use crate::network::{TlsFiles, Workers, address, secret};
 use crate::setup::{Setup, size};
+use crate::signals::Ends;
 
 /// Above any useful number of clients, queries or statements.
 const MAX_COUNT: u64 = 1_000_000;
@@ -24,6 +22,9 @@ const MAX_SECONDS: f64 = 365.0 * 86_400.0;
 pub(crate) struct Serve {
     #[command(flatten)]
     pub(crate) setup: Setup,
+
+    #[command(flatten)]
+    pub(crate) workers: Workers,
 
     /// Also serve every catalog in .pyiceberg.yaml and the variables PYICEBERG_CATALOG__*
     #[arg(long)]
@@ -45,13 +46,8 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
 
-    /// Use TLS, with the certificate chain in this PEM file
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-
-    /// The PEM file with that certificate's private key
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    tls: TlsFiles,
 
     /// How many statements run at once
     #[arg(long, value_name = "N", default_value = "16", value_parser = count_from(1))]
@@ -92,7 +88,7 @@ impl Serve {
         // Before any table is opened, which can take long.
         let hint = "give --token-file or --password-file, or set NILAS_TOKEN or NILAS_PASSWORD";
         config.check().map_err(|refusal| Failure::message(format_args!("{refusal}: {hint}")))?;
-        let options = self.setup.options().configured_catalogs(self.configured_catalogs);
+        let options = self.workers.added_to(self.setup.options().configured_catalogs(self.configured_catalogs))?;
         self.setup.with_session(options, |session, workers| {
             let cannot_start = |error| Failure::message(format_args!("cannot start: {error}"));
             let network = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
@@ -113,12 +109,7 @@ impl Serve {
     }
 
     fn config(&self) -> Result<Config, Failure> {
-        let tls = match (&self.tls_cert, &self.tls_key) {
-            (Some(certificate), Some(key)) => {
-                Some(Tls { certificate: read(certificate)?.into(), key: read(key)?.into() })
-            }
-            _ => None,
-        };
+        let tls = self.tls.read()?;
         let credentials = Credentials {
             token: secret(self.token_file.as_deref(), "NILAS_TOKEN")?,
             password: secret(self.password_file.as_deref(), "NILAS_PASSWORD")?,
@@ -135,44 +126,6 @@ impl Serve {
         };
         Ok(Config { listen: self.listen, credentials, tls, writable: self.writable, limits })
     }
-}
-
-/// The signals that ask the process to end.
-pub(crate) struct Ends(Signal, Signal);
-
-impl Ends {
-    pub(crate) fn new() -> std::io::Result<Self> {
-        Ok(Self(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
-    }
-
-    pub(crate) async fn next(&mut self) {
-        tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
-        }
-    }
-}
-
-pub(crate) fn read(file: &Path) -> Result<String, Failure> {
-    std::fs::read_to_string(file)
-        .map_err(|error| Failure::message(format_args!("cannot read {}: {error}", file.display())))
-}
-
-/// An empty secret is an error: taken for none, it would open the server to everyone.
-pub(crate) fn secret(file: Option<&Path>, variable: &str) -> Result<Option<Secret>, Failure> {
-    let (text, source) = match (file, std::env::var(variable)) {
-        (Some(file), _) => (read(file)?, file.display().to_string()),
-        (None, Ok(text)) => (text, variable.to_owned()),
-        (None, Err(VarError::NotPresent)) => return Ok(None),
-        (None, Err(VarError::NotUnicode(_))) => return Err(Failure::message(format_args!("{variable} is not UTF-8"))),
-    };
-    Secret::new(&text).map(Some).ok_or_else(|| Failure::message(format_args!("{source} is empty")))
-}
-
-/// No name is looked up, so what is checked for being loopback is what is listened on.
-pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let local = text.strip_prefix("localhost:").and_then(|port| Some((Ipv4Addr::LOCALHOST, port.parse().ok()?).into()));
-    local.or_else(|| text.parse().ok()).ok_or("expected an address and a port, such as 127.0.0.1:32010 or [::1]:32010")
 }
 
 fn count_from(least: u64) -> RangedU64ValueParser<usize> {

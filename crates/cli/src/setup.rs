@@ -1,16 +1,13 @@
 //! The flags that every command takes, and the session that they describe.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use nilas::{Options, Session};
-use nilas_cluster::Access;
 use tokio::runtime::Runtime;
 
 use crate::failure::Failure;
 use crate::run::give_notices;
-use crate::worker::access;
 
 /// More threads than any machine has cores; beyond it, a slip of the finger would exhaust the process table.
 const MAX_THREADS: usize = 4096;
@@ -34,18 +31,6 @@ pub(crate) struct Setup {
 
     #[command(flatten)]
     pub(crate) machine: Machine,
-
-    /// Run large queries on these workers, each HOST:PORT, or https://HOST:PORT for TLS
-    #[arg(long, value_name = "ADDRESSES", value_delimiter = ',')]
-    workers: Vec<String>,
-
-    /// A file with the token that the workers demand [default: the variable NILAS_WORKER_TOKEN]
-    #[arg(long, value_name = "FILE", requires = "workers")]
-    worker_token_file: Option<PathBuf>,
-
-    /// A PEM file with the authorities that vouch for the workers' certificates [default: the system's]
-    #[arg(long, value_name = "FILE", requires = "workers")]
-    worker_ca: Option<PathBuf>,
 }
 
 /// What a process has of its machine, be it a worker or not.
@@ -115,7 +100,7 @@ impl Setup {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads.get()).enable_all().build();
         let runtime =
             runtime.map_err(|error| Failure::message(format_args!("cannot start {threads} threads: {error}")))?;
-        let session = Session::new(self.with_workers(options)?)?;
+        let session = Session::new(options)?;
         for (name, path) in self.tables.iter().filter_map(|table| table_of(table)) {
             let registered = runtime.block_on(session.register(name, path));
             give_notices(&session);
@@ -124,15 +109,6 @@ impl Setup {
         let result = work(session, &runtime);
         runtime.shutdown_timeout(SHUTDOWN);
         result
-    }
-
-    fn with_workers(&self, options: Options) -> Result<Options, Failure> {
-        if self.workers.is_empty() {
-            return Ok(options);
-        }
-        let Access { token, authorities } = access(self.worker_token_file.as_deref(), self.worker_ca.as_deref())?;
-        let options = token.into_iter().fold(options.workers(&self.workers), Options::worker_token);
-        Ok(authorities.into_iter().fold(options, Options::worker_ca))
     }
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn run(runner: &Runner) -> Result<(), Failure> {
     let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_ENTRIES);
     let mut editor: Editor<Assistant, FileHistory> =
         config.and_then(|config| Editor::with_config(config.build())).map_err(terminal)?;
-    editor.set_helper(Some(Assistant { session: &runner.session }));
+    editor.set_helper(Some(Assistant { runner }));
     let mut history = history_file();
     if let Some(file) = &history {
         // There is none before the first run.
@@ -95,7 +95,7 @@ fn enter(runner: &Runner, entry: &str) -> Result<(), Failure> {
     match entry.trim_end_matches(';').split_whitespace().collect::<Vec<_>>().as_slice() {
         [".help"] => print(HELP)?,
         [".tables"] => {
-            let names: String = runner.session.tables().into_iter().map(|table| table.name + "\n").collect();
+            let names: String = runner.table_names()?.into_iter().map(|name| name + "\n").collect();
             print(&output::printable_lines(&names))?;
         }
         [".format", name] if let Ok(format) = Format::from_str(name, true) => runner.format.set(format),

@@ -1,16 +1,16 @@
 //! `nilas worker`: its flags, its token and its threads.
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use nilas_cluster::Access;
-use nilas_server::{Secret, Tls};
+use nilas_server::Secret;
 use nilas_store::Fence;
 use tokio::runtime::Builder;
 
 use crate::failure::Failure;
-use crate::serve::{Ends, address, read, secret};
+use crate::network::{TlsFiles, access, address};
 use crate::setup::{Machine, SHUTDOWN};
+use crate::signals::Ends;
 
 /// Plans are decoded by recursion. Only the pages in use take memory.
 const STACK_BYTES: usize = 32 << 20;
@@ -35,13 +35,8 @@ pub(crate) struct Worker {
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 
-    /// Use TLS, with the certificate chain in this PEM file
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-
-    /// The PEM file with that certificate's private key
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    tls: TlsFiles,
 
     /// A PEM file with the authorities that vouch for the other workers' certificates [default: the system's]
     #[arg(long, value_name = "FILE")]
@@ -52,10 +47,7 @@ impl Worker {
     pub(crate) fn run(&self) -> Result<(), Failure> {
         let access = access(self.token_file.as_deref(), self.worker_ca.as_deref())?;
         let token = access.token.as_deref().and_then(Secret::new);
-        let tls = match (&self.tls_cert, &self.tls_key) {
-            (Some(chain), Some(key)) => Some(Tls { certificate: read(chain)?.into(), key: read(key)?.into() }),
-            _ => None,
-        };
+        let tls = self.tls.read()?;
         let fence = Fence::new(self.allow.iter().map(String::as_str)).map_err(Failure::message)?;
         let host = self.machine.options().configured_catalogs(false).worker_host()?;
 
@@ -80,10 +72,4 @@ impl Worker {
         tasks.shutdown_timeout(SHUTDOWN);
         result
     }
-}
-
-/// What to show to workers and to expect of them, from these files or the environment.
-pub(crate) fn access(token_file: Option<&Path>, authorities: Option<&Path>) -> Result<Access, Failure> {
-    let token = secret(token_file, "NILAS_WORKER_TOKEN")?.map(|token| token.reveal());
-    Ok(Access { token, authorities: authorities.map(read).transpose()?.map(Into::into) })
 }

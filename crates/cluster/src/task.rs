@@ -183,10 +183,8 @@ impl ExecutionPlan for Running {
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (Call { worker, ended }, name) = (self.call.clone(), self.call.worker.clone());
-        let panicked = |payload: Box<dyn std::any::Any + Send>| {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            internal_datafusion_err!("{}", text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic"))
-        };
+        let panicked =
+            |payload: Box<dyn std::any::Any + Send>| internal_datafusion_err!("{}", nilas_store::panic_text(&*payload));
         let started = std::panic::catch_unwind(AssertUnwindSafe(|| self.start(partition, task))).map_err(panicked);
         let rows = started.flatten().map_err(|error| for_sending(error, &worker))?;
         let mut ended = Box::pin(ended.cancelled_owned());

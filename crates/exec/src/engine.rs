@@ -25,7 +25,7 @@ use crate::metadata_count::CountFromMetadata;
 use crate::no_vortex::Vortex;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
-use crate::repairs::{ForgetOrderings, PushProjections, UnlimitSortedDistinct};
+use crate::repairs::{CompactAfterLoops, ForgetOrderings, PushProjections, SortAgain, UnlimitSortedDistinct};
 use crate::scan::external;
 use crate::settings::Settings;
 use crate::table::OpenTable;
@@ -85,7 +85,9 @@ impl Engine {
         insert_before("EnsureRequirements", Arc::new(ForgetOrderings));
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
+        insert_before("SanityCheckPlan", Arc::new(SortAgain));
         rules.push(Arc::new(UnlimitSortedDistinct));
+        rules.push(Arc::new(CompactAfterLoops));
         rules.push(Arc::new(GiveWay));
         rules.push(Arc::new(LimitConstants));
         crate::repairs::install(SessionStateBuilder::new().with_config(config).with_default_features())

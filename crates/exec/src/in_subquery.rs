@@ -11,7 +11,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, lit, when};
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, case, lit};
 use datafusion::optimizer::AnalyzerRule;
 
 #[derive(Debug)]
@@ -69,7 +69,9 @@ fn spelt_out(test: InSubquery) -> Result<Expr> {
     let rows = LogicalPlanBuilder::from(subquery.subquery.clone());
     let listed = Expr::Column(Column::from(subquery.subquery.schema().qualified_field(0)));
     let is_unknown = exists(rows.clone().filter(listed.is_null())?)?.or(value.is_null().and(exists(rows)?));
-    when(Expr::InSubquery(InSubquery { negated: false, ..test }), lit(!negated))
+    // Without an operand, the simplifier may make NOT IN of it again, whose join takes any key for the tested value.
+    case(lit(true))
+        .when(Expr::InSubquery(InSubquery { negated: false, ..test }), lit(!negated))
         .when(is_unknown, lit(ScalarValue::Boolean(None)))
         .otherwise(lit(negated))
 }

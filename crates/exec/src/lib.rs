@@ -24,6 +24,7 @@ mod settings;
 pub mod shipping;
 mod table;
 mod unread_fields;
+mod views;
 mod write;
 
 pub use copy::{CopyJob, CopyTarget, is_uuid, uuid_columns};
@@ -32,7 +33,8 @@ pub use growth::check_width;
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use nilas_text::{Argument, TextFormat};
 pub use ranges::{DeclaredKey, DeclaredRanges};
-pub use repairs::without_dependencies;
+pub use repairs::{with_seconds, without_dependencies};
 pub use scan::{progress, same_rows};
+pub use settings::default_setting;
 pub use table::OpenTable;
 pub use write::{Act, Counts, Feed, Stop, assigned, rows_read};

@@ -17,6 +17,11 @@ pub(crate) fn switches(options: &ConfigOptions) -> Switches {
     options.extensions.get::<Settings>().map(|settings| settings.0).unwrap_or_default()
 }
 
+/// The value that a session starts with, for a name such as `nilas.hash_join`.
+pub fn default_setting(name: &str) -> Option<String> {
+    Settings::default().entries().into_iter().find(|entry| entry.key.eq_ignore_ascii_case(name))?.value
+}
+
 impl ConfigExtension for Settings {
     const PREFIX: &'static str = "nilas";
 }

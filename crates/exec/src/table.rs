@@ -59,6 +59,11 @@ impl OpenTable {
         self.table.hidden().iter().copied().filter(is_free).collect()
     }
 
+    /// Whether the table forbids NULL in a column. Plans take every column for nullable.
+    pub fn is_required(&self, column: usize) -> bool {
+        self.iceberg.as_ref().is_some_and(|table| table.is_required(column))
+    }
+
     /// What the user should know about how the table was found, such as a stale version hint.
     pub fn notices(&self) -> &[String] {
         &self.notices

@@ -26,7 +26,7 @@ mod transform;
 
 pub use changes::ChangedRows;
 pub use describe::{MetadataPart, MetadataTable, Subject};
-pub use metadata::Version;
+pub use metadata::{MAIN, NAME_MAPPING, Version};
 pub use table::IcebergTable;
 
 /// The most bytes that a metadata file, manifest list or manifest may hold, once decompressed.

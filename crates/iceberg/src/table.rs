@@ -80,6 +80,11 @@ impl IcebergTable {
         &self.notices
     }
 
+    /// Whether the schema forbids NULL in a column.
+    pub fn is_required(&self, column: usize) -> bool {
+        self.state.metadata.schemas.current().get(column).is_some_and(|field| field.is_required)
+    }
+
     /// The structs among its columns that cannot be read, because they hold a type that nilas lacks.
     pub fn unreadable_columns(&self) -> impl Iterator<Item = usize> {
         let fields = self.state.metadata.schemas.current().iter().enumerate();

@@ -51,7 +51,7 @@ impl Isa {
 
     /// Every supported set, the narrowest first.
     pub fn supported() -> Vec<Isa> {
-        #[allow(unused_mut)]
+        #[allow(unused_mut, reason = "only x86-64 has more")]
         let mut found = vec![Isa::PORTABLE];
         #[cfg(target_arch = "x86_64")]
         {

@@ -27,8 +27,7 @@ pub use groups::{GroupCounts, GroupShortcuts, Grouper, StringIds, bounds};
 pub use hash::{HashBuffer, NULL_HASH, Seed};
 pub use isa::Isa;
 pub use join::{
-    JoinTable, KeyBitmap, KeyBloom, KeySummary, NO_ROW, RowsNeeded, TableOptions, filled_range, integer_bounds,
-    is_integer_key, within,
+    JoinTable, KeyBitmap, KeyBloom, KeySummary, NO_ROW, RowsNeeded, TableOptions, filled_range, integer_bounds, within,
 };
 pub use keys::KeyIndex;
 pub use mask::{Bits, RowMask};

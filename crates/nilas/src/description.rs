@@ -13,7 +13,7 @@ use crate::rows::StatementKind;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Description {
-    /// Whether the statement returns rows, a plan or nothing.
+    /// Whether the statement returns rows, a plan, a count of changed rows or nothing.
     pub kind: StatementKind,
     /// The result's columns. Those that depend on a parameter may take another type from its value.
     pub schema: SchemaRef,

@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow::error::ArrowError;
+use datafusion::common::utils::datafusion_strsim::levenshtein;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
 use nilas_exec::ScanError;
@@ -31,7 +32,7 @@ pub enum ErrorKind {
     Io,
     /// The memory limit is reached.
     Memory,
-    /// A [guest](crate::Session::guest) may not do this.
+    /// A client of the server may not do this.
     Denied,
     /// A bug in nilas.
     Internal,
@@ -94,8 +95,7 @@ impl Error {
     }
 
     pub(crate) fn from_panic(payload: Box<dyn Any + Send>) -> Self {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        Self::internal(text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic"))
+        Self::internal(nilas_store::panic_text(&*payload))
     }
 
     pub(crate) fn from_engine(error: &DataFusionError) -> Self {
@@ -113,7 +113,7 @@ impl Error {
                 ParserError::TokenizerError(text) | ParserError::ParserError(text) => Self::syntax(text),
             },
             DataFusionError::Plan(text) | DataFusionError::Execution(text) | DataFusionError::Configuration(text) => {
-                Self::new(ErrorKind::Invalid, text)
+                Self::new(ErrorKind::Invalid, without_far_guess(text))
             }
             DataFusionError::SchemaError(error, _) => Self::new(ErrorKind::Invalid, error),
             DataFusionError::NotImplemented(text) if is_about_a_subquery(text) => Self::unsupported(
@@ -162,6 +162,11 @@ impl Error {
         Self::new(kind, error)
     }
 
+    /// A catalog that turns down a change blames the statement, as it does for a commit.
+    pub(crate) fn from_change(error: nilas_catalog::Error) -> Self {
+        Self::from_write(&error.into())
+    }
+
     fn from_write(error: &nilas_write::Error) -> Self {
         use nilas_write::ErrorKind::*;
         let kind = match error.kind() {
@@ -189,6 +194,17 @@ impl Error {
             ArrowError::MemoryError(text) => Self::new(ErrorKind::Memory, text),
             other => Self::new(ErrorKind::Invalid, other),
         }
+    }
+}
+
+/// For an unknown function DataFusion suggests the nearest name, however far that is.
+fn without_far_guess(text: &str) -> String {
+    let names = text.strip_prefix("Invalid function '").and_then(|rest| rest.split_once("'.\nDid you mean '"));
+    match names {
+        Some((written, guess)) if 3 * levenshtein(written, guess.trim_end_matches("'?")) > written.len() => {
+            format!("no function named '{written}'; SHOW FUNCTIONS lists them")
+        }
+        _ => text.to_owned(),
     }
 }
 

@@ -39,10 +39,9 @@ pub struct Rows {
     schema: SchemaRef,
     /// Whether `schema` names its columns otherwise than the plan does.
     renamed: bool,
+    /// The session can tell its progress for as long as this holds it.
     plan: Option<Arc<dyn ExecutionPlan>>,
     stream: Option<SendableRecordBatchStream>,
-    /// The progress at which `plan` was let go.
-    reached: Option<f64>,
 }
 
 impl Rows {
@@ -53,7 +52,6 @@ impl Rows {
             renamed: false,
             plan: None,
             stream: None,
-            reached: None,
         }
     }
 
@@ -67,7 +65,7 @@ impl Rows {
         let restored = headers.restore(&plan.schema());
         let renamed = restored.is_some();
         let schema = restored.unwrap_or_else(|| plan.schema());
-        Ok(Self { kind, schema, renamed, plan: Some(plan), stream: Some(stream), reached: None })
+        Ok(Self { kind, schema, renamed, plan: Some(plan), stream: Some(stream) })
     }
 
     /// A result of one row.
@@ -83,7 +81,7 @@ impl Rows {
         Self::start(kind, plan, task, &Headers::default())
     }
 
-    /// Whether the statement returns rows, a plan or nothing.
+    /// Whether the statement returns rows, a plan, a count of changed rows or nothing.
     pub fn kind(&self) -> StatementKind {
         self.kind
     }
@@ -91,11 +89,6 @@ impl Rows {
     /// The columns of every batch. Two of them may have the same name.
     pub fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
-    }
-
-    /// How much of its input the statement has scanned, from 0 to 1, if it scans any.
-    pub fn progress(&self) -> Option<f64> {
-        self.plan.as_deref().map_or(self.reached, nilas_exec::progress)
     }
 
     /// The next batch, or `None` after the last. No batch is lost if the future is dropped.
@@ -127,7 +120,6 @@ impl Stream for Rows {
             Err(panic) => Some(Err(panic)),
         };
         if !matches!(item, Some(Ok(_))) {
-            self.reached = self.progress();
             (self.stream, self.plan) = (None, None);
         }
         Poll::Ready(item)

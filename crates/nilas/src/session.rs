@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::bind::{Action, Destination, Export};
 use crate::description::Description;
-use crate::error::{Error, ErrorKind, Result, Translate, contain};
+use crate::error::{Error, ErrorKind, Result, contain};
 use crate::in_memory;
 use crate::options::{Options, properties};
 use crate::prepare::{Planner, apart};
@@ -53,6 +53,7 @@ impl Session {
     /// this session's are now. Its SQL cannot name a path or URL, or change a setting that bears on memory or files.
     /// Only if it is `writable` can it create, change and drop shared tables. Refusals are of the kind
     /// [`ErrorKind::Denied`](crate::ErrorKind::Denied).
+    #[doc(hidden)]
     pub fn guest(&self, writable: bool) -> Self {
         let catalog = Arc::new(self.catalog.for_guest(writable));
         let settings = self.settings.lock().clone();
@@ -147,8 +148,7 @@ impl Session {
     }
 
     /// How much of its input the latest statement has scanned, from 0 to 1, while it runs and if it scans any.
-    ///
-    /// Unlike [`Rows::progress`], this can be asked from another thread, and while `CREATE TABLE AS` is awaited.
+    #[doc(hidden)]
     pub fn progress(&self) -> Option<f64> {
         let plan = self.latest.lock().as_ref()?.upgrade()?;
         nilas_exec::progress(&*plan)
@@ -205,7 +205,7 @@ impl Session {
             Action::Register(creation, entry) => self.catalog.insert(creation.name, entry, creation.clash)?,
             Action::Drop(names, tables) => {
                 for Target { catalog, namespace, name } in tables {
-                    apart(move || catalog.drop_table(&namespace, &name).translate()).await?;
+                    apart(move || catalog.drop_table(&namespace, &name).map_err(Error::from_change)).await?;
                 }
                 names.iter().try_for_each(|name| self.catalog.remove(name).map(drop))?;
             }

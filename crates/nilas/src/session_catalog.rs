@@ -154,13 +154,15 @@ impl Catalog {
     }
 
     pub(crate) fn noted(&self, table: OpenTable) -> OpenTable {
-        let mut notices = self.notices.lock();
-        for notice in table.notices() {
-            if notices.seen.insert(notice.clone()) {
-                notices.waiting.push(notice.clone());
-            }
-        }
+        table.notices().iter().cloned().for_each(|notice| self.note(notice));
         table
+    }
+
+    pub(crate) fn note(&self, notice: String) {
+        let mut notices = self.notices.lock();
+        if notices.seen.insert(notice.clone()) {
+            notices.waiting.push(notice);
+        }
     }
 
     pub(crate) fn take_notices(&self) -> Vec<String> {

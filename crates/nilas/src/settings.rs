@@ -118,6 +118,10 @@ impl Settings {
             Statement::SetVariable(set) if set.variable == PARTITIONS && set.value.parse() == Ok(0usize) => {
                 self.set_all_threads()
             }
+            Statement::ResetVariable(reset) if reset.variable.starts_with("nilas.") => {
+                let value = nilas_exec::default_setting(&reset.variable).unwrap_or_default();
+                Statement::SetVariable(SetVariable { variable: reset.variable, value })
+            }
             other => other,
         };
         let name = match &change {

@@ -99,11 +99,15 @@ impl Work {
         match self {
             Self::Table(transaction, edit) => return edit.run(transaction, feed),
             Self::CreateSchema { catalog, place, properties, if_not_exists } => {
-                if !catalog.create_namespace(&place.namespace, &properties).translate()? && !if_not_exists {
+                if !catalog.create_namespace(&place.namespace, &properties).map_err(Error::from_change)?
+                    && !if_not_exists
+                {
                     return Err(Error::invalid(format_args!("the schema {place} already exists")));
                 }
             }
-            Self::DropSchema(catalog, place) => _ = catalog.drop_namespace(&place.namespace).translate()?,
+            Self::DropSchema(catalog, place) => {
+                _ = catalog.drop_namespace(&place.namespace).map_err(Error::from_change)?
+            }
             Self::CreateTable { target, resources, definition, clash } => {
                 let made = match Transaction::create(target, resources, &definition, clash == Clash::Replace) {
                     Ok(transaction) => {

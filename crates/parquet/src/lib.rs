@@ -23,7 +23,6 @@ use nilas_scan::{Error, Result};
 /// Runs code of the `parquet` crate, which panics on some damaged input.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::damaged(format!("it cannot be decoded ({})", text.unwrap_or("no reason given"))))
+        Err(Error::damaged(format!("it cannot be decoded ({})", nilas_scan::panic_text(&*panic))))
     })
 }

@@ -40,7 +40,7 @@ pub use filter::{Filter, Predicate, RuntimeFilters};
 pub use memory::{MemoryPool, Reservation};
 pub use narrowed::Narrowed;
 pub use network::{Network, Prefetch, Series};
-pub use nilas_store::{Storage, is_remote, is_web, redact, split_store};
+pub use nilas_store::{Storage, is_remote, is_web, panic_text, redact, redact_within, split_store};
 pub use ranges::{RangeKey, Ranges};
 pub use reader::{ColumnFilter, ColumnReader, FileFormat, FileReader, Runs, TableFormat};
 pub use run::{Part, Request, Scan, Scanner, Step};

@@ -18,10 +18,10 @@ mod upload;
 mod vendor;
 
 pub use aws::AwsSigner;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, panic_text};
 pub use fence::Fence;
 pub use location::{is_remote, is_web, local_path, redact, redact_within, split_store};
-pub use properties::Properties;
+pub use properties::{Properties, flag};
 pub use remote::{Contents, Fetched, Object, Version, Wanted};
 pub use runtime::{Task, block_on, spawn, spawn_blocking, wait};
 pub use storage::{NewFile, Storage};

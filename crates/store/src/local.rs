@@ -34,16 +34,13 @@ impl Draft {
         Ok(Self { file: BufWriter::with_capacity(BUFFER_BYTES, file), target })
     }
 
-    /// Gives the file its name. False if that is taken, and may not be replaced.
-    pub(crate) fn publish(mut self, replace: bool) -> io::Result<bool> {
+    /// Gives the file its name.
+    pub(crate) fn publish(mut self) -> io::Result<()> {
         self.file.flush()?;
         let (file, _) = self.file.into_parts();
         file.as_file().sync_all()?;
-        match if replace { file.persist(&self.target) } else { file.persist_noclobber(&self.target) } {
-            Ok(_) => sync(folder_of(&self.target)).map(|()| true),
-            Err(failed) if !replace && failed.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            Err(failed) => Err(failed.error),
-        }
+        file.persist(&self.target).map_err(|failed| failed.error)?;
+        sync(folder_of(&self.target))
     }
 }
 

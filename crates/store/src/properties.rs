@@ -34,11 +34,12 @@ pub(crate) fn text<'a>(properties: &'a Properties, names: &[&str]) -> Option<&'a
     names.iter().filter_map(|name| properties.get(*name)).map(|value| value.trim()).find(|value| !value.is_empty())
 }
 
-pub(crate) fn flag(properties: &Properties, name: &str) -> Result<Option<bool>, String> {
+/// A property that is true or false, in any of Python's spellings.
+pub fn flag(properties: &Properties, name: &str) -> Result<Option<bool>, String> {
     let parse = |value: &str| match value.to_ascii_lowercase().as_str() {
         "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
         "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),
-        _ => Err(format!("the property {name} must be true or false")),
+        _ => Err(format!("the property '{name}' must be true or false")),
     };
     text(properties, &[name]).map(parse).transpose()
 }

@@ -4,8 +4,6 @@ use std::fmt::{self, Debug};
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use crate::fence::{Fence, OUTSIDE};
 use crate::local::{self, Draft};
 use crate::remote::Buckets;
@@ -59,17 +57,6 @@ impl Storage {
         Ok(NewFile { path: redact(path).into(), target, failure: None })
     }
 
-    /// Writes a file unless there is one at `path`, and says whether it did. Of several that race, one wins.
-    pub fn put_if_absent(&self, path: &str, bytes: &[u8]) -> Result<bool> {
-        let path = local_path(path)?;
-        if is_remote(path) {
-            let (object, bytes) = (self.object(path), Bytes::copy_from_slice(bytes));
-            return block_on(async move { object.put_if_absent(bytes).await });
-        }
-        let write = |mut draft: Draft| draft.file.write_all(bytes).and_then(|()| draft.publish(false));
-        Draft::new(path).and_then(write).map_err(|cause| Error::local("write", path, cause))
-    }
-
     /// Removes the file at `path`, if there is one.
     pub fn delete(&self, path: &str) -> Result<()> {
         let path = local_path(path)?;
@@ -109,9 +96,7 @@ impl NewFile {
         match (self.failure, self.target) {
             (Some(failure), _) => Err(failure),
             (None, Target::Remote(upload)) => upload.finish(),
-            (None, Target::Local(draft)) => {
-                draft.publish(true).map(drop).map_err(|cause| Error::local("write", &self.path, cause))
-            }
+            (None, Target::Local(draft)) => draft.publish().map_err(|cause| Error::local("write", &self.path, cause)),
         }
     }
 }

@@ -39,8 +39,7 @@ pub(crate) fn one_line(message: &dyn Display) -> String {
 }
 
 pub(crate) fn panic_text(panic: &(dyn Any + Send)) -> String {
-    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    one_line(&text.unwrap_or("no reason given"))
+    one_line(&nilas_scan::panic_text(panic))
 }
 
 /// Runs code of the `vortex` crates, which panic on some damaged input.

@@ -115,15 +115,8 @@ pub(crate) fn required<'a>(properties: &'a Properties, key: &str) -> Result<&'a 
     property(properties, key).ok_or_else(|| Error::invalid(format!("the property '{key}' is missing")))
 }
 
-/// A property that is true or false, in any of Python's spellings.
 pub(crate) fn flag(properties: &Properties, key: &str) -> Result<Option<bool>> {
-    property(properties, key)
-        .map(|value| match value.to_lowercase().as_str() {
-            "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true),
-            "false" | "f" | "no" | "n" | "off" | "0" => Ok(false),
-            _ => Err(Error::invalid(format!("the property '{key}' must be true or false"))),
-        })
-        .transpose()
+    nilas_store::flag(properties, key).map_err(Error::invalid)
 }
 
 pub(crate) fn number(properties: &Properties, key: &str) -> Result<Option<u32>> {

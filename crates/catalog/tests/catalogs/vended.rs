@@ -48,7 +48,7 @@ fn load(catalog: &Server, store: &Server) -> LoadedTable {
 
 /// The key with which a write to `path` succeeds.
 fn key_used(table: &LoadedTable, store: &Server, path: &str) -> String {
-    assert!(table.storage.put_if_absent(path, b"x").unwrap());
+    table.storage.create(path).unwrap().finish().unwrap();
     key_of(&store.requests().pop().unwrap())
 }
 
@@ -135,7 +135,7 @@ fn a_failed_renewal_names_the_table_and_the_object() {
     let first = ok(json!({"metadata-location": "/m", "config": keys("FIRST")}));
     let table = load(&Server::scripted(vec![first, error(403, "ForbiddenException", "revoked")]), &store);
     expired.lock().unwrap().push("FIRST");
-    let message = table.storage.put_if_absent("s3://lake/1", b"x").unwrap_err().to_string();
+    let message = table.storage.create("s3://lake/1").unwrap().finish().unwrap_err().to_string();
     assert!(["s3://lake/1", "table 'a.t'", "revoked"].iter().all(|part| message.contains(part)), "{message}");
     assert!(!message.contains("hunter2"), "{message}");
 }

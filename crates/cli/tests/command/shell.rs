@@ -25,17 +25,13 @@ struct Terminal {
 
 impl Terminal {
     fn open(history: &Path) -> Self {
-        Self::with_threads(history, "2")
+        Self::with_flags(history, "--threads 2")
     }
 
-    fn with_threads(history: &Path, threads: &str) -> Self {
+    fn with_flags(history: &Path, flags: &str) -> Self {
         let mut command = Command::new("script");
-        command.args([
-            "-qefc",
-            "stty cols 120 rows 40; exec \"$NILAS\" --format jsonl --threads $THREADS",
-            "/dev/null",
-        ]);
-        command.env("THREADS", threads);
+        command.args(["-qefc", "stty cols 120 rows 40; exec \"$NILAS\" --format jsonl $FLAGS", "/dev/null"]);
+        command.env("FLAGS", flags);
         command.env("NILAS", BINARY).env("NILAS_HISTORY", history).env("TERM", "xterm").env("SHELL", "/bin/sh");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("script is installed");
         let (mut screen, (sender, output)) = (child.stdout.take().unwrap(), channel());
@@ -101,6 +97,17 @@ fn the_shell_takes_several_lines_completes_names_and_outlives_errors() {
 }
 
 #[test]
+fn the_shell_knows_the_tables_of_its_warehouse() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = format!("--warehouse {}/lake", folder.path().display());
+    let mut terminal = Terminal::with_flags(&folder.path().join("history"), &flags);
+    terminal.ask("CREATE TABLE Harbours AS SELECT 7 AS n;\r", "");
+    terminal.ask(".tables\r", "Harbours\r\n");
+    terminal.ask("FROM harb\t;\r", r#"{"n":7}"#);
+    terminal.leave(".quit\r");
+}
+
+#[test]
 fn control_c_cancels_the_query_or_the_entry_only() {
     let folder = tempfile::tempdir().unwrap();
     let mut terminal = Terminal::open(&folder.path().join("history"));
@@ -131,7 +138,7 @@ fn long_joins_and_table_creation_show_progress_and_can_be_cancelled() {
     let product = "SELECT max(a.value + b.value) AS m FROM range(1000000) a, range(1000000) b";
     let orders = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/orders");
     for threads in ["1", "2"] {
-        let mut terminal = Terminal::with_threads(&folder.path().join("history"), threads);
+        let mut terminal = Terminal::with_flags(&folder.path().join("history"), &format!("--threads {threads}"));
         let scanning = format!("CREATE TABLE made AS {product}, '{orders}'");
         for (statement, bar) in [(product, " s"), (&scanning, "% ")] {
             terminal.send(&format!("{statement};\r"));
@@ -149,7 +156,7 @@ fn long_joins_and_table_creation_show_progress_and_can_be_cancelled() {
 #[test]
 fn a_step_that_never_gives_way_holds_up_neither_the_bar_nor_control_c() {
     let folder = tempfile::tempdir().unwrap();
-    let mut terminal = Terminal::with_threads(&folder.path().join("history"), "1");
+    let mut terminal = Terminal::with_flags(&folder.path().join("history"), "--threads 1");
     terminal.send("SELECT count(*) FROM range(1000000) a, range(1000000) b WHERE a.value + b.value < 0;\r");
     terminal.expect(RUNNING);
     terminal.expect(" s");

@@ -78,8 +78,8 @@ impl Output {
 
 /// Runs `work`, and reports a panic in it as an internal error.
 pub(super) async fn contained<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(DataFusionError::Internal(text.unwrap_or("a panic in an aggregate").to_owned()))
-    })
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|panic| Err(DataFusionError::Internal(nilas_scan::panic_text(&*panic).to_owned())))
 }

@@ -6,14 +6,15 @@ use std::fs::File;
 use std::io::{BufReader, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, make_array};
+use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
-use arrow::datatypes::DataType;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use datafusion::common::{exec_datafusion_err, not_impl_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::{SpillFile, TaskContext};
+
+use crate::views::compacted;
 
 pub(crate) struct SpillWriter {
     file: Arc<dyn SpillFile>,
@@ -65,22 +66,4 @@ impl Extent {
 /// A copy of a slice that shares no memory with the batch that it is of.
 pub(super) fn detached(slice: &RecordBatch) -> Result<RecordBatch> {
     compacted(&take_record_batch(slice, &UInt32Array::from_iter_values(0..slice.num_rows() as u32))?)
-}
-
-/// The same rows, without the bytes that their views do not point to.
-fn compacted(batch: &RecordBatch) -> Result<RecordBatch> {
-    fn compact(array: &ArrayRef) -> Result<ArrayRef> {
-        Ok(match array.data_type() {
-            DataType::Utf8View => Arc::new(array.as_string_view().gc()),
-            DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
-            nested if nested.is_nested() => {
-                let data = array.to_data();
-                let children = data.child_data().iter().map(|child| Ok(compact(&make_array(child.clone()))?.to_data()));
-                let children = children.collect::<Result<_>>()?;
-                make_array(data.into_builder().child_data(children).build()?)
-            }
-            _ => array.clone(),
-        })
-    }
-    Ok(RecordBatch::try_new(batch.schema(), batch.columns().iter().map(compact).collect::<Result<_>>()?)?)
 }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::DataType;
-use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use nilas_kernels::JoinTable;
 
@@ -82,21 +81,4 @@ impl std::ops::Add for Size {
     fn add(self, other: Self) -> Self {
         Self { rows: self.rows + other.rows, bytes: self.bytes + other.bytes }
     }
-}
-
-/// The batch with its strings copied out of the pages that they point into, so that it holds what [`Size`] says.
-pub(super) fn detached(batch: &RecordBatch) -> Result<RecordBatch> {
-    let column = |column: &ArrayRef| -> ArrayRef {
-        match column.data_type() {
-            DataType::Utf8View if !column.as_string_view().data_buffers().is_empty() => {
-                Arc::new(column.as_string_view().gc())
-            }
-            DataType::BinaryView if !column.as_binary_view().data_buffers().is_empty() => {
-                Arc::new(column.as_binary_view().gc())
-            }
-            _ => column.clone(),
-        }
-    };
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(batch.schema(), batch.columns().iter().map(column).collect(), &options)?)
 }

@@ -18,13 +18,14 @@ use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use nilas_kernels::Seed;
 use parking_lot::Mutex;
 
-use super::budget::{Budget, Size, detached};
+use super::budget::{Budget, Size};
 use super::build::{Build, ProbeFacts};
 use super::key_filter::{publish, publish_bounds};
 use super::partition::Partitioner;
 use super::pass::Pass;
 use super::spec::{JoinSpec, evaluate};
 use super::spill::{Pairs, SpilledJoin, pair_up};
+use crate::views::compacted;
 
 pub(super) struct JoinMetrics {
     pub(super) compute: Time,
@@ -154,7 +155,7 @@ async fn gather(run: Arc<Run>, input: Arc<dyn ExecutionPlan>) -> Result<Built> {
     let take = {
         let (run, budget, gathered) = (run.clone(), budget.clone(), gathered.clone());
         move |batch: RecordBatch| {
-            let (size, batch) = (Size::of(&batch), detached(&batch)?);
+            let (size, batch) = (Size::of(&batch), compacted(&batch)?);
             let mut gathered = gathered.lock();
             gathered.size = gathered.size + size;
             gathered.batches.push(batch);

@@ -13,11 +13,12 @@ use futures::TryStreamExt;
 use nilas_kernels::Seed;
 use parking_lot::Mutex;
 
-use super::budget::{Budget, Size, detached};
+use super::budget::{Budget, Size};
 use super::partition::{Part, Partitioner};
 use super::pass::{Earlier, Pass};
 use super::run::Run;
 use super::spec::Alone;
+use crate::views::compacted;
 
 /// The rows of both sides whose keys hash alike.
 pub(super) struct Pair {
@@ -129,7 +130,7 @@ async fn load(
         rest.take_if(|(batch, _)| budget.admit(size + Size::of(batch)) || batches.is_empty())
     {
         size = size + Size::of(&batch);
-        batches.push(detached(&batch)?);
+        batches.push(compacted(&batch)?);
         rest = stream.try_next().await?.map(|next| (next, stream));
     }
     let mut earlier = earlier.or_else(|| rest.as_ref().map(|_| Earlier::default()));

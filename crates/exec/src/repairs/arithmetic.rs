@@ -11,14 +11,11 @@ use datafusion::common::{DFSchema, ScalarValue, internal_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, ExprSchemable, Operator, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF,
-    ScalarUDFImpl, Signature, TypeSignature, Volatility,
+    ScalarUDFImpl, Signature,
 };
 use datafusion::physical_expr_common::datum::apply;
 
-use super::opaque::only;
-
-static SIGNATURE: Signature =
-    Signature { type_signature: TypeSignature::VariadicAny, volatility: Volatility::Immutable, parameter_names: None };
+use super::opaque::{ANY_MANY, only};
 
 /// `expr` with its own operator checked, if that is one on integers. Its operands are already coerced.
 pub(super) fn checked(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
@@ -64,7 +61,7 @@ impl ScalarUDFImpl for Checked {
     }
 
     fn signature(&self) -> &Signature {
-        &SIGNATURE
+        &ANY_MANY
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {

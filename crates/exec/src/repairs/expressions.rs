@@ -14,8 +14,9 @@ use datafusion::optimizer::AnalyzerRule;
 use nilas_scan::Adapter;
 
 use super::opaque::Opaque;
+use super::step::Step;
 use super::walk::{input_schema, rewrite_expressions};
-use super::{arithmetic, daylight, floats, sliding};
+use super::{arithmetic, daylight, decimals, floats, intervals, minutes, sliding};
 
 #[derive(Debug)]
 pub(super) struct RepairExpressions;
@@ -28,20 +29,35 @@ impl AnalyzerRule for RepairExpressions {
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         plan.transform_up_with_subqueries(|node| {
             let schema = input_schema(&node)?;
-            rewrite_expressions(node, |expr| repair(expr, &schema))
+            let mut node = rewrite_expressions(node, |expr| repair(expr, &schema))?;
+            if let LogicalPlan::Sort(sort) = &mut node.data {
+                node.transformed |= intervals::order_by_length(&mut sort.expr, &schema);
+            }
+            Ok(node)
         })
         .data()
     }
 }
 
 fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-    if floats::repair_equality(&mut expr, schema) {
+    let by_length = intervals::repair(&mut expr, schema)?;
+    if floats::repair_equality(&mut expr, schema) || decimals::repair(&mut expr, schema) {
         return Ok(Transformed::yes(expr));
     }
+    let mut repaired = repair_by_kind(expr, schema)?;
+    repaired.transformed |= by_length;
+    Ok(repaired)
+}
+
+fn repair_by_kind(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let may_give_null = matches!(expr, Expr::TryCast(_));
     Ok(match &mut expr {
         Expr::Cast(Cast { expr: inner, field }) | Expr::TryCast(TryCast { expr: inner, field }) => {
-            match (inner.get_type(schema), field.data_type()) {
+            let from = inner.get_type(schema);
+            let is_parsed =
+                from.as_ref().is_ok_and(DataType::is_string) && matches!(field.data_type(), DataType::Timestamp(..));
+            let is_completed = is_parsed && minutes::repair(inner);
+            match (from, field.data_type()) {
                 // Arrow would drop the zone and leave the time in UTC.
                 (Ok(DataType::Timestamp(_, Some(zone))), DataType::Timestamp(_, None)) if !is_utc(&zone) => {
                     **inner = to_local_time().call(vec![std::mem::take(inner)]);
@@ -53,7 +69,7 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
                 (Ok(from), to) if inner.as_literal().is_none() && changes_values(&from, to, may_give_null) => {
                     Transformed::yes(Opaque::AfterCast.around(expr))
                 }
-                _ => Transformed::no(expr),
+                _ => Transformed::new_transformed(expr, is_completed),
             }
         }
         Expr::ScalarFunction(call) if call.func.inner().is::<GetFieldFunc>() => {
@@ -72,6 +88,11 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         Expr::ScalarFunction(call) if call.name() == "regexp_like" => {
             let changed = call.args.get_mut(1).is_some_and(respell_match_all);
             Transformed::new_transformed(expr, changed)
+        }
+        // It would take a negative length in a column for a huge one.
+        Expr::ScalarFunction(call) if matches!(call.name(), "lpad" | "rpad") && call.args.len() > 1 => {
+            Step::NotNegative.put_around(&mut call.args[1]);
+            Transformed::yes(expr)
         }
         Expr::WindowFunction(call) => {
             let changed = sliding::repair(call, schema);

@@ -6,21 +6,15 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::{DataType, FieldRef, Float32Type, Float64Type};
+use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{
-    BinaryExpr, Case, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, ReturnFieldArgs, ScalarFunctionArgs,
-    ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility,
-};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, Operator};
 
-use super::opaque::only;
+use super::step::Step;
 use super::walk::rewrite_expressions;
-
-static SIGNATURE: Signature =
-    Signature { type_signature: TypeSignature::Any(1), volatility: Volatility::Immutable, parameter_names: None };
 
 /// Repairs the keys of groups, windows and joins. The optimizer makes some of them, so it must have run.
 pub(crate) fn with_float_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -94,59 +88,27 @@ fn members(item: &mut Expr) -> Vec<&mut Expr> {
     }
 }
 
-/// Puts [`FloatKey`] around the floats among `values`, and says whether there were any.
+/// Puts [`Step::FloatKey`] around the floats among `values`, and says whether there were any.
 fn make_keys<'a>(values: impl IntoIterator<Item = &'a mut Expr>, schema: &DFSchema) -> bool {
     let mut changed = false;
     for value in values {
-        let is_key = matches!(value, Expr::ScalarFunction(call) if call.func.inner().is::<FloatKey>());
-        if !is_key && matches!(value.get_type(schema), Ok(DataType::Float32 | DataType::Float64)) {
-            (*value, changed) = (ScalarUDF::from(FloatKey).call(vec![std::mem::take(value).unalias()]), true);
+        if !Step::FloatKey.is_around(value)
+            && matches!(value.get_type(schema), Ok(DataType::Float32 | DataType::Float64))
+        {
+            Step::FloatKey.put_around(value);
+            changed = true;
         }
     }
     changed
 }
 
-/// The same floats, with one zero and one NaN.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct FloatKey;
-
-impl ScalarUDFImpl for FloatKey {
-    fn name(&self) -> &str {
-        "float_key"
-    }
-
-    /// The usual name leaves casts out, and the keys of a join must differ in name.
-    fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
-        Ok(format!("{}({})", self.name(), only(arguments)?))
-    }
-
-    fn signature(&self) -> &Signature {
-        &SIGNATURE
-    }
-
-    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        only(arguments).cloned()
-    }
-
-    fn return_field_from_args(&self, call: ReturnFieldArgs) -> Result<FieldRef> {
-        only(call.arg_fields).cloned()
-    }
-
-    /// Lets an equality turn an outer join into an inner one.
-    fn is_strict(&self) -> bool {
-        true
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let values = only(&call.args)?.to_array(call.number_rows)?;
-        // The sum of the two zeros is 0.0.
-        let keys: ArrayRef = if let Some(floats) = values.as_primitive_opt::<Float32Type>() {
-            Arc::new(floats.unary::<_, Float32Type>(|x| if x.is_nan() { f32::NAN } else { x + 0.0 }))
-        } else if let Some(doubles) = values.as_primitive_opt::<Float64Type>() {
-            Arc::new(doubles.unary::<_, Float64Type>(|x| if x.is_nan() { f64::NAN } else { x + 0.0 }))
-        } else {
-            values
-        };
-        Ok(keys.into())
+pub(super) fn keys(values: &ArrayRef) -> ArrayRef {
+    // The sum of the two zeros is 0.0.
+    if let Some(floats) = values.as_primitive_opt::<Float32Type>() {
+        Arc::new(floats.unary::<_, Float32Type>(|x| if x.is_nan() { f32::NAN } else { x + 0.0 }))
+    } else if let Some(doubles) = values.as_primitive_opt::<Float64Type>() {
+        Arc::new(doubles.unary::<_, Float64Type>(|x| if x.is_nan() { f64::NAN } else { x + 0.0 }))
+    } else {
+        values.clone()
     }
 }

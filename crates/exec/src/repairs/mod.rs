@@ -1,10 +1,14 @@
 //! Rules and functions for what stock DataFusion would answer wrongly or not at all.
 
 mod arithmetic;
+mod buffers;
 mod calendar;
+mod captures;
+mod coalesce;
 mod coercion;
 mod correlation;
 mod daylight;
+mod decimals;
 mod dependencies;
 mod distinct;
 mod expressions;
@@ -12,14 +16,21 @@ mod filters;
 mod floats;
 mod frames;
 mod guarded;
+mod heads;
+mod intervals;
 mod join_keys;
+mod minutes;
+mod multiples;
 mod opaque;
 mod orderings;
+mod percentile;
 mod projections;
+mod resort;
 mod retyped;
 mod simplify;
 mod sliding;
 mod sole;
+mod step;
 mod subqueries;
 mod sum;
 mod volatile;
@@ -32,6 +43,7 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
+pub(crate) use self::buffers::CompactAfterLoops;
 pub(crate) use self::calendar::per_second;
 pub(crate) use self::daylight::in_zone;
 pub use self::dependencies::without_dependencies;
@@ -39,15 +51,22 @@ pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;
 use self::guarded::Guarded;
 pub(crate) use self::join_keys::with_all_keys;
+pub(crate) use self::minutes::all_with_seconds;
+pub use self::minutes::with_seconds;
 pub(crate) use self::orderings::ForgetOrderings;
 pub(crate) use self::projections::PushProjections;
+pub(crate) use self::resort::SortAgain;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
 
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.
 pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
-    builder.scalar_functions().iter_mut().flatten().for_each(calendar::widen);
-    builder.scalar_functions().iter_mut().flatten().for_each(zoned::label);
-    builder.aggregate_functions().iter_mut().flatten().for_each(sum::check);
+    for repair in [calendar::widen, captures::complete, coalesce::generalize, zoned::label] {
+        builder.scalar_functions().iter_mut().flatten().for_each(repair);
+    }
+    for repair in [percentile::refine, sum::check] {
+        builder.aggregate_functions().iter_mut().flatten().for_each(repair);
+    }
+    builder.expr_planners().get_or_insert_default().push(Arc::new(multiples::Multiple));
     crate::growth::limit(&mut builder);
 
     let mut analyzer = Analyzer::new().rules;
@@ -67,6 +86,9 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
             "extract_equijoin_predicate" => Guarded { rule: stock, guard: join_keys::guard, order },
             "single_distinct_aggregation_to_group_by" => Guarded { rule: stock, guard: retyped::guard, order },
             "eliminate_cross_join" => Guarded { rule: stock, guard: join_keys::guard_reordering, order },
+            "decorrelate_predicate_subquery" | "scalar_subquery_to_join" => {
+                Guarded { rule: stock, guard: heads::guard, order }
+            }
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }
@@ -83,6 +105,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 
 /// The functions that repairs leave in plans, and that SQL cannot name.
 pub(crate) fn unnamed_functions() -> impl Iterator<Item = ScalarUDF> {
-    let others = [opaque::Opaque::AfterCast.into(), sole::Sole.into(), floats::FloatKey.into()];
-    arithmetic::functions().into_iter().chain(daylight::functions()).chain(others)
+    let others = [opaque::Opaque::AfterCast.into(), sole::Sole.into(), multiples::Multiple.into()];
+    let families = step::Step::ALL.map(ScalarUDF::from).into_iter().chain(intervals::Choice::ALL.map(ScalarUDF::from));
+    arithmetic::functions().into_iter().chain(daylight::functions()).chain(others).chain(families)
 }

@@ -8,8 +8,13 @@ use datafusion::logical_expr::{
     Volatility,
 };
 
-static SIGNATURE: Signature =
+/// The signature of a function that takes one value of any type.
+pub(super) static ANY_ONE: Signature =
     Signature { type_signature: TypeSignature::Any(1), volatility: Volatility::Immutable, parameter_names: None };
+
+/// The same for any number of values.
+pub(super) static ANY_MANY: Signature =
+    Signature { type_signature: TypeSignature::VariadicAny, volatility: Volatility::Immutable, parameter_names: None };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Opaque {
@@ -42,7 +47,7 @@ impl ScalarUDFImpl for Opaque {
     }
 
     fn signature(&self) -> &Signature {
-        &SIGNATURE
+        &ANY_ONE
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {

@@ -8,14 +8,9 @@ use arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::exec_err;
 use datafusion::common::utils::take_function_args;
 use datafusion::error::Result;
-use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility,
-};
+use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature};
 
-use super::opaque::only;
-
-static SIGNATURE: Signature =
-    Signature { type_signature: TypeSignature::Any(2), volatility: Volatility::Immutable, parameter_names: None };
+use super::opaque::{ANY_MANY, only};
 
 /// `value`, or an error where `count` is more than one.
 pub(super) fn sole(value: Expr, count: Expr) -> Expr {
@@ -31,7 +26,7 @@ impl ScalarUDFImpl for Sole {
     }
 
     fn signature(&self) -> &Signature {
-        &SIGNATURE
+        &ANY_MANY
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {

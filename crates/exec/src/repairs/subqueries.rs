@@ -139,6 +139,8 @@ fn is_total(plan: &LogicalPlan, filtered: bool) -> bool {
         LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.is_empty(),
         LogicalPlan::Projection(projection) => is_total(&projection.input, filtered),
         LogicalPlan::SubqueryAlias(alias) => is_total(&alias.input, filtered),
+        // A join with the row of an aggregate that is not itself correlated loses nothing.
+        LogicalPlan::Filter(filter) if is_correlated(plan) && !is_correlated(&filter.input) => false,
         LogicalPlan::Filter(filter) => filtered && is_total(&filter.input, filtered),
         _ => false,
     }

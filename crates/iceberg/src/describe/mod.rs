@@ -27,6 +27,8 @@ pub enum Subject {
     History,
     /// Each branch and tag.
     Refs,
+    /// Each property of the table.
+    Properties,
     /// Each manifest of one snapshot.
     Manifests,
     /// Each data file, delete file and deletion vector of one snapshot.
@@ -37,8 +39,8 @@ pub enum Subject {
 
 impl Subject {
     /// Every subject.
-    pub const ALL: [Self; 6] =
-        [Self::Snapshots, Self::History, Self::Refs, Self::Manifests, Self::Files, Self::Partitions];
+    pub const ALL: [Self; 7] =
+        [Self::Snapshots, Self::History, Self::Refs, Self::Properties, Self::Manifests, Self::Files, Self::Partitions];
 
     /// What follows the `$` in the table's name.
     pub fn name(self) -> &'static str {
@@ -46,6 +48,7 @@ impl Subject {
             Self::Snapshots => "snapshots",
             Self::History => "history",
             Self::Refs => "refs",
+            Self::Properties => "properties",
             Self::Manifests => "manifests",
             Self::Files => "files",
             Self::Partitions => "partitions",
@@ -109,6 +112,7 @@ fn fill(
         Subject::Snapshots => snapshots::snapshots(history, out),
         Subject::History => snapshots::log(history, out).map_err(|error| error.in_file(&table.file)),
         Subject::Refs => snapshots::refs(history, out),
+        Subject::Properties => snapshots::properties(&table.metadata, out),
         Subject::Manifests => partitions::manifests(table, list, out),
         Subject::Files => files::files(table, list.manifests.get(part), context, out),
         Subject::Partitions => partitions::partitions(table, list, context, out),

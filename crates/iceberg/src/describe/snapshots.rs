@@ -1,13 +1,13 @@
-//! The tables that come from the metadata file alone: `$snapshots`, `$history` and `$refs`.
+//! The tables that come from the metadata file alone: `$snapshots`, `$history`, `$refs` and `$properties`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use nilas_scan::Result;
 use serde_json::Value as Json;
 
 use super::columns::{Columns, Nested, flags, ints, longs, texts, times};
-use crate::metadata::{History, LogEntry, Snapshot};
+use crate::metadata::{History, LogEntry, Metadata, Snapshot};
 
 pub(super) fn snapshots(history: &History, out: &mut Columns) -> Result<()> {
     type Row = Arc<Snapshot>;
@@ -44,4 +44,21 @@ pub(super) fn refs(history: &History, out: &mut Columns) -> Result<()> {
     out.add("max_reference_age_in_ms", rows, longs(number("max-ref-age-ms")))?;
     out.add("min_snapshots_to_keep", rows, ints(number("min-snapshots-to-keep")))?;
     out.add("max_snapshot_age_in_ms", rows, longs(number("max-snapshot-age-ms")))
+}
+
+/// Some writers keep credentials among a table's properties. A key with one of these words hides its value.
+const SECRET_WORDS: [&str; 7] = ["secret", "password", "token", "credential", "-key", ".key", "connection-string"];
+
+pub(super) fn properties(metadata: &Metadata, out: &mut Columns) -> Result<()> {
+    type Row<'a> = (&'a str, String);
+    let shown = |key: &str, value: &Json| match SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word)) {
+        true => "***".to_owned(),
+        false => value.as_str().map_or_else(|| value.to_string(), nilas_scan::redact_within),
+    };
+    let stored = metadata.properties.as_object().into_iter().flatten();
+    let mut all: BTreeMap<_, _> = stored.map(|(key, value)| (key.as_str(), shown(key, value))).collect();
+    all.insert("format-version", metadata.format_version.to_string());
+    let rows: &Vec<Row> = &all.into_iter().collect();
+    out.add("key", rows, texts(|row: &Row| Some(row.0)))?;
+    out.add("value", rows, texts(|row: &Row| Some(row.1.clone())))
 }

@@ -13,7 +13,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json, json};
 
 /// The branch that the current snapshot is the head of.
-const MAIN: &str = "main";
+/// The branch that the current snapshot is the head of.
+pub const MAIN: &str = "main";
 
 /// How many branches and tags an error names.
 const NAMES_SHOWN: usize = 20;

@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use flate2::bufread::MultiGzDecoder;
-pub use history::Version;
 pub(crate) use history::{History, LogEntry, Point, Snapshot};
+pub use history::{MAIN, Version};
 use iceberg::spec::{MappedField, NameMapping};
 pub(crate) use locate::{Found, find, is_table};
 use nilas_scan::{Context, Error, Identity, Result};
@@ -36,7 +36,7 @@ const NEWEST_FORMAT_VERSION: i64 = 3;
 const ITEM_BYTES: usize = 256;
 
 /// The table property that gives ids to the columns of files that have none.
-pub(crate) const NAME_MAPPING: &str = "schema.name-mapping.default";
+pub const NAME_MAPPING: &str = "schema.name-mapping.default";
 
 /// What one metadata file says, seen from one snapshot and schema: the current ones, unless [`Metadata::at`] chose others.
 #[derive(Clone, Debug)]
@@ -57,6 +57,7 @@ pub(crate) struct Metadata {
     metadata_location: Option<String>,
     updated_ms: i64,
     pub(crate) table_uuid: Option<String>,
+    pub(crate) properties: Arc<Json>,
 }
 
 /// Every schema that the table has had, with its id: the one that is read, then the current one, then the newest first.
@@ -138,6 +139,7 @@ impl Metadata {
             updated_ms: envelope.last_updated_ms.as_i64().unwrap_or(0),
             table_uuid: envelope.table_uuid.as_str().map(str::to_ascii_lowercase),
             location: envelope.location.unwrap_or_default(),
+            properties: Arc::new(envelope.properties),
         })
     }
 
@@ -165,7 +167,12 @@ impl Metadata {
 
     fn memory_size(&self) -> usize {
         let fields = self.arrow.flattened_fields().len() * self.schemas.0.len();
-        size_of::<Self>() + (fields + self.specs.len()) * ITEM_BYTES + self.history.memory_size()
+        let properties = self.properties.as_object().into_iter().flatten();
+        let properties = properties.map(|(key, value)| key.len() + value.as_str().map_or(ITEM_BYTES, str::len));
+        size_of::<Self>()
+            + (fields + self.specs.len()) * ITEM_BYTES
+            + self.history.memory_size()
+            + properties.sum::<usize>()
     }
 }
 

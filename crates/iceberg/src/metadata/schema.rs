@@ -19,6 +19,8 @@ pub(crate) struct Field {
     pub(crate) arrow: arrow_types::FieldRef,
     /// What files written before the field was added hold.
     pub(crate) initial_default: Json,
+    /// Reading does not trust it: a file that breaks the rule gives its NULLs.
+    pub(crate) is_required: bool,
 }
 
 /// What a field holds, beyond what its Arrow type tells.
@@ -112,7 +114,7 @@ impl Primitive {
     }
 
     /// How many units of a time or timestamp make a second.
-    pub fn ticks_per_second(self) -> Option<i64> {
+    pub(crate) fn ticks_per_second(self) -> Option<i64> {
         match self {
             Self::Timestamp { nanos: true, .. } => Some(1_000_000_000),
             Self::Timestamp { .. } | Self::Time => Some(1_000_000),
@@ -137,7 +139,11 @@ impl Field {
         let fields = listed.iter().map(|field| {
             let name = field["name"].as_str().ok_or_else(|| Error::damaged("a field has no name"))?;
             let initial_default = field["initial-default"].clone();
-            Ok(Field { initial_default, ..Self::parse(&field["id"], name, &field["type"], true)? })
+            Ok(Field {
+                initial_default,
+                is_required: field["required"] == true,
+                ..Self::parse(&field["id"], name, &field["type"], true)?
+            })
         });
         fields.collect()
     }
@@ -163,7 +169,7 @@ impl Field {
             Kind::Unsupported(_) => DataType::BinaryView,
         };
         let arrow = Arc::new(arrow_types::Field::new(name, data_type, nullable));
-        Ok(Field { id, kind, arrow, initial_default: Json::Null })
+        Ok(Field { id, kind, arrow, initial_default: Json::Null, is_required: false })
     }
 
     pub(crate) fn name(&self) -> &str {

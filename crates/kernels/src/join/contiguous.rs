@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use arrow::datatypes::DataType;
 
-use super::is_integer_key;
+use super::integers::is_integer_key;
 
 /// What a finished build knows of its keys that are not NULL. Every field describes the same keys.
 #[derive(Clone, Debug)]

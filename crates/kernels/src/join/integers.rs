@@ -51,7 +51,7 @@ pub(super) fn values<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
 }
 
 /// Whether keys of this type can be addressed directly.
-pub fn is_integer_key(data_type: &DataType) -> bool {
+pub(super) fn is_integer_key(data_type: &DataType) -> bool {
     data_type.is_integer() || matches!(data_type, DataType::Date32 | DataType::Timestamp(..))
 }
 

@@ -16,5 +16,5 @@ mod table;
 pub use bitmap::KeyBitmap;
 pub use bloom::KeyBloom;
 pub use contiguous::{KeySummary, filled_range};
-pub use integers::{integer_bounds, is_integer_key, within};
+pub use integers::{integer_bounds, within};
 pub use table::{JoinTable, NO_ROW, RowsNeeded, TableOptions};

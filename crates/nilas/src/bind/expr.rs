@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{
 use super::query::{empty_body, query_of};
 use super::select::{Computed, Output};
 use super::uuids::ToUuid;
-use super::{Binder, names};
+use super::{Binder, names, time_formats};
 use crate::error::{Error, Result, Translate};
 use crate::sql::limits::{self, MAX_NESTING, check_depth, check_doublings};
 use crate::sql::refuse;
@@ -150,6 +150,7 @@ impl<'w> Walk<'w, '_> {
             }
             Expr::Function(call) => {
                 let aggregates = self.binder.check_call(call)?;
+                time_formats::check(call)?;
                 self.aggregate = self.aggregate.or(aggregates.then_some(self.level));
             }
             Expr::Value(ValueWithSpan { value: Value::Placeholder(name), .. }) => {
@@ -158,6 +159,10 @@ impl<'w> Walk<'w, '_> {
             // It is a power in PostgreSQL and DuckDB, and XOR in Spark, so either meaning would mislead some.
             Expr::BinaryOp { op: BinaryOperator::BitwiseXor, .. } => {
                 return Err(Error::unsupported("the operator ^ (write power(a, b) or a XOR b)"));
+            }
+            // DataFusion would search for it as a regular expression, which is no engine's meaning.
+            Expr::SimilarTo { .. } => {
+                return Err(Error::unsupported("SIMILAR TO (write LIKE, or ~ with a regular expression)"));
             }
             Expr::Collate { .. } => return Err(Error::unsupported("COLLATE")),
             Expr::Cast { array: true, .. } => return Err(Error::unsupported("CAST(... AS type ARRAY)")),
@@ -195,8 +200,16 @@ fn check_type_text(bound: &Expr) -> Result<()> {
 }
 
 impl Binder<'_> {
-    /// A cast may name a type of a fixed size, such as `INT[2000000000]`.
+    /// Refuses a cast that would mislead, or that names a huge type such as `INT[2000000000]`.
     fn check_cast(&mut self, bound: &Expr, aliases: Aliases) -> Result<()> {
+        // DataFusion would count nanoseconds, though an integer counts seconds.
+        if let Expr::Cast { expr: value, data_type: DataType::Timestamp(..), .. } = bound
+            && self.type_of(value, aliases).is_some_and(|from| from.is_floating() || from.is_decimal())
+        {
+            return Err(Error::unsupported(
+                "a cast of a float or a decimal to a timestamp (to_timestamp takes seconds)",
+            ));
+        }
         let may_be_wide = match bound {
             Expr::Cast { data_type, .. } => matches!(data_type, DataType::Array(_) | DataType::Struct(..)),
             Expr::Function(call) => takes_type_text(call),

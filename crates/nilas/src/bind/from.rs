@@ -12,10 +12,10 @@ use datafusion::sql::sqlparser::ast::{
     TableWithJoins, Value, visit_expressions,
 };
 
+use super::aliases::{qualify, with_columns_of};
 use super::expr::Aliases;
 use super::query::select_all;
 use super::scope::{Column, Scope, placeholder};
-use super::tables::{qualify, with_columns_of};
 use super::{Binder, Planned, names, read};
 use crate::error::{Error, Result};
 use crate::sql::limits::{STEP_DEPTH, check_depth};

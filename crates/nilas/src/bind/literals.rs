@@ -73,6 +73,16 @@ impl Binder<'_> {
                 let results = conditions.iter_mut().map(|when| &mut when.result);
                 self.unify(results.chain(else_result.as_deref_mut()).collect(), false, aliases)
             }
+            // Rounding away from zero may need another digit, which DataFusion's result lacks.
+            Expr::Ceil { expr: value, .. } | Expr::Floor { expr: value, .. } => {
+                if let Some(DataType::Decimal128(precision, scale @ 1..)) = self.type_of(value, aliases)
+                    && precision < DECIMAL128_MAX_PRECISION
+                {
+                    let wider = ExactNumberInfo::PrecisionAndScale((precision + 1).into(), scale.into());
+                    cast_to(value, ast::DataType::Decimal(wider));
+                }
+                Ok(())
+            }
             Expr::Function(call) if UNIFYING.contains(&call.name.to_string().to_lowercase().as_str()) => {
                 self.unify(arguments(call), false, aliases)
             }

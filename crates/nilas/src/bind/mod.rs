@@ -5,6 +5,7 @@
 //! and leaves in the tree a placeholder for that plan. Each column reference becomes a quoted, qualified name.
 //! DataFusion therefore sees no name that it could resolve otherwise than we did.
 
+mod aliases;
 mod casts;
 mod context;
 mod copy;
@@ -27,6 +28,7 @@ mod select;
 mod show;
 mod statement;
 mod tables;
+mod time_formats;
 mod times;
 mod types;
 mod uuids;

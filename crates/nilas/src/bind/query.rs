@@ -13,9 +13,9 @@ use datafusion::sql::sqlparser::ast::{
     TableWithJoins, Values, WildcardAdditionalOptions, With,
 };
 
+use super::aliases::{qualify, rename, with_alias, with_columns_of};
 use super::from::placeholder_table;
 use super::scope::Scope;
-use super::tables::{qualify, rename, with_alias, with_columns_of};
 use super::{Binder, Planned, names};
 use crate::error::{Error, Result, Translate};
 use crate::sql::limits::{self, MAX_NESTING, STEP_DEPTH, check_depth};

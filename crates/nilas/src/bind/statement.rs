@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::DFSchema;
 use datafusion::common::display::{PlanType, ToStringifiedPlan};
 use datafusion::datasource::ViewTable;
@@ -120,6 +120,11 @@ impl Binder<'_> {
             Statement::ShowVariable { variable } if variable.iter().any(|part| part.value.contains('\'')) => {
                 Err(Error::invalid("no setting has a quote in its name"))
             }
+            Statement::ShowVariable { variable }
+                if variable.first().is_some_and(|it| names::matches(it, "tblproperties")) =>
+            {
+                Err(Error::unsupported("SHOW TBLPROPERTIES (select from \"table$properties\")"))
+            }
             Statement::ShowFunctions { filter } => self.show_functions(filter),
             Statement::Set(Set::SingleAssignment { .. }) | Statement::ShowVariable { .. } => {
                 self.stock(Parsed::Statement(Box::new(statement)))
@@ -138,7 +143,12 @@ impl Binder<'_> {
 
     fn describe_table(&mut self, name: &ObjectName) -> Result<Action> {
         let (relation, _) = self.named_table(name, None, None)?;
-        describe(Arc::clone(self.relations[relation].schema.inner()))
+        let relation = &self.relations[relation];
+        let is_required = |column| relation.stored.as_ref().is_some_and(|stored| stored.table.is_required(column));
+        let fields = relation.schema.fields().iter().enumerate();
+        let fields =
+            fields.map(|(at, field)| Field::clone(field).with_nullable(field.is_nullable() && !is_required(at)));
+        describe(Arc::new(Schema::new(fields.collect::<Vec<_>>())))
     }
 
     fn describe_query(&mut self, query: Box<Query>) -> Result<Action> {
@@ -200,6 +210,9 @@ impl Binder<'_> {
         let typed = view.columns.iter().any(|column| column.data_type.is_some() || column.options.is_some());
         let options = view.options != CreateTableOptions::None || view.to.is_some() || !view.cluster_by.is_empty();
         refuse::any([(view.materialized, "CREATE MATERIALIZED VIEW"), (typed || options, "an option in CREATE VIEW")])?;
+        if names::parts(&view.name)?.split_last().is_some_and(|(_, before)| !is_own(before)) {
+            return Err(Error::unsupported("a view in a catalog (with a bare name, it lasts for the session)"));
+        }
         let creation = self.creation(&view.name, view.or_replace || view.or_alter, view.if_not_exists)?;
         refuse::any([(!self.context.parameters.is_empty(), "a parameter in CREATE VIEW")])?;
         let sql = self.text.to_string();

@@ -11,8 +11,10 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast};
 use datafusion::sql::parser::Statement as Parsed;
 use datafusion::sql::sqlparser::ast::{CreateView, Ident, ObjectName, Statement, TableAlias, TableVersion};
 use nilas_exec::{Hidden, OpenTable, TextFormat};
+use nilas_iceberg::Subject;
 use nilas_store::Storage;
 
+use super::aliases::{qualify, rename, with_alias};
 use super::context::INFORMATION_SCHEMA;
 use super::namespaces::{Listed, is_own};
 use super::scope::placeholder;
@@ -20,7 +22,7 @@ use super::{Binder, Planned, names};
 use crate::error::{Error, Result, Translate};
 use crate::session_catalog::{CATALOG, Entry, SCHEMA};
 use crate::settings::UTC;
-use crate::sql::{self, refuse};
+use crate::sql;
 
 /// An Iceberg or Parquet table, with all that is needed to plan it again with more hidden columns.
 pub(super) struct Stored {
@@ -122,6 +124,7 @@ impl Binder<'_> {
             Some(Listed { place, name, table, .. }) => {
                 self.found(name, [vec![place.catalog], place.namespace].concat(), table)
             }
+            None if let Some(hint) = misspelt(&dotted(written)).filter(|_| !before.is_empty()) => Err(hint),
             None => Err(self.unlisted(before, name)?.unwrap_or_else(|| self.unknown_table(written))),
         }
     }
@@ -155,12 +158,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn unknown_table(&self, written: &ObjectName) -> Error {
-        let parts = written.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str()));
-        let written = parts.collect::<Vec<_>>().join(".");
-        if written.contains('/') || written.ends_with(".parquet") || TextFormat::is_named_by(&written) {
-            return Error::invalid(format_args!("no table named '{written}'; a path goes in single quotes"));
-        }
-        names::unknown("table", &written, self.catalog.names().iter().map(String::as_str))
+        let written = dotted(written);
+        misspelt(&written)
+            .unwrap_or_else(|| names::unknown("table", &written, self.catalog.names().iter().map(String::as_str)))
     }
 
     /// The table at a path that SQL names.
@@ -222,6 +222,22 @@ impl Binder<'_> {
     }
 }
 
+fn dotted(written: &ObjectName) -> String {
+    written.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect::<Vec<_>>().join(".")
+}
+
+/// The error for a missing table whose name looks like a path, or like Spark's name of a metadata table.
+fn misspelt(written: &str) -> Option<Error> {
+    let (table, ending) = written.rsplit_once('.').unwrap_or_default();
+    let hint = if written.contains('/') || matches!(ending, "parquet" | "vortex") || TextFormat::is_named_by(written) {
+        "a path goes in single quotes".to_owned()
+    } else {
+        let subject = Subject::ALL.iter().find(|subject| subject.name() == ending)?;
+        format!("if {table} is a table, write {table}${}", subject.name())
+    };
+    Some(Error::invalid(format_args!("no table named '{written}'; {hint}")))
+}
+
 /// The last part of a name, if the others name the session's own catalog and schema.
 pub(super) fn session_name(written: &ObjectName) -> Result<Ident> {
     let mut parts = names::parts(written)?;
@@ -256,33 +272,4 @@ pub(super) fn scan(
     });
     let columns: Vec<_> = columns.collect();
     qualify(scan.project(columns).and_then(LogicalPlanBuilder::build).translate()?, name)
-}
-
-pub(super) fn qualify(plan: LogicalPlan, name: &str) -> Result<LogicalPlan> {
-    LogicalPlanBuilder::from(plan).alias(TableReference::bare(name)).and_then(LogicalPlanBuilder::build).translate()
-}
-
-/// Gives new names to the first columns of `plan`.
-pub(super) fn rename<'a>(plan: LogicalPlan, mut names: impl ExactSizeIterator<Item = &'a str>) -> Result<LogicalPlan> {
-    let (given, width) = (names.len(), plan.schema().fields().len());
-    if given == 0 {
-        return Ok(plan);
-    }
-    if given > width {
-        return Err(Error::invalid(format_args!("{given} column names are given to a table of {width} columns")));
-    }
-    let columns = plan.schema().columns().into_iter().map(|column| {
-        let name = names.next().unwrap_or(&column.name).to_owned();
-        Expr::Column(column).alias(name)
-    });
-    LogicalPlanBuilder::from(plan).project(columns).and_then(LogicalPlanBuilder::build).translate()
-}
-
-pub(super) fn with_columns_of(plan: LogicalPlan, alias: &TableAlias) -> Result<LogicalPlan> {
-    refuse::alias(alias)?;
-    rename(plan, alias.columns.iter().map(|column| column.name.value.as_str()))
-}
-
-pub(super) fn with_alias(plan: LogicalPlan, alias: &TableAlias) -> Result<LogicalPlan> {
-    qualify(with_columns_of(plan, alias)?, &alias.name.value)
 }

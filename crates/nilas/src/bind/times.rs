@@ -25,6 +25,10 @@ impl Binder<'_> {
                 value,
                 ..
             }) => {
+                // A constant of `AS OF` or of a table function meets none of the engine's repairs.
+                if let Value::SingleQuotedString(text) = &mut value.value {
+                    *text = nilas_exec::with_seconds(text).into_owned();
+                }
                 *digits = value.value.clone().into_string().filter(|text| needs_nanoseconds(text)).map(|_| 9);
             }
             Expr::Cast { expr: operand, data_type: ast::DataType::Timestamp(digits @ None, zone), .. } => {

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use http::StatusCode;
+use object_store::ObjectStoreExt;
 use object_store::multipart::PartId;
-use object_store::{GetOptions, ObjectStoreExt, PutMode};
 
 use super::{Object, Verbatim};
 use crate::location::Service;
@@ -26,29 +26,6 @@ impl Object {
         let bytes = &bytes;
         let put = self.on_store(|store, key| async move { store.put(&key, bytes.clone().into()).await });
         put.await.map(drop).map_err(|failure| self.error("write", failure))
-    }
-
-    pub(crate) async fn put_if_absent(&self, bytes: Bytes) -> Result<bool> {
-        self.check_writable()?;
-        let bytes = &bytes;
-        let put = self.on_store(|store, key| async move {
-            store.put_opts(&key, bytes.clone().into(), PutMode::Create.into()).await
-        });
-        let written = match put.await {
-            Ok(_) => Ok(true),
-            Err(failure)
-                if failure.is(StatusCode::PRECONDITION_FAILED)
-                    || failure.code.as_deref() == Some("BlobAlreadyExists") =>
-            {
-                match failure.attempts {
-                    ..2 => Ok(false),
-                    // An earlier attempt, whose answer was lost, may be what wrote it.
-                    _ => self.get_with(GetOptions::new()).await.map(|found| found.bytes == bytes),
-                }
-            }
-            Err(failure) => Err(failure),
-        };
-        written.map_err(|failure| self.error("write", failure))
     }
 
     pub(crate) async fn delete(&self) -> Result<()> {

@@ -41,15 +41,11 @@ fn a_replaced_file_keeps_its_permissions_and_its_links() {
 }
 
 #[test]
-fn of_writers_that_race_one_wins() {
+fn a_file_can_be_deleted_twice() {
     let (folder, storage) = (TempDir::new().unwrap(), &Storage::default());
     let path = &inside(&folder, "v1");
-    let winners: Vec<u8> = std::thread::scope(|scope| {
-        let racers: Vec<_> =
-            (0..8).map(|n| scope.spawn(move || storage.put_if_absent(path, &[n]).unwrap().then_some(n))).collect();
-        racers.into_iter().filter_map(|racer| racer.join().unwrap()).collect()
-    });
-    assert_eq!(fs::read(path).unwrap(), winners);
+    storage.create(path).unwrap().finish().unwrap();
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     storage.delete(path).and_then(|()| storage.delete(path)).unwrap();
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }

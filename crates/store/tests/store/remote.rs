@@ -44,22 +44,6 @@ fn keys(id: &str) -> Properties {
 }
 
 #[test]
-fn a_conditional_write_knows_its_own_lost_attempt_from_a_rivals() {
-    let cases: [(&[_], _); 4] = [
-        (&[(200, "")], true),
-        (&[(412, "")], false),
-        (&[(0, ""), (412, ""), (200, "mine")], true),
-        (&[(0, ""), (412, ""), (200, "theirs")], false),
-    ];
-    for (script, expected) in cases {
-        let (storage, requests) = scripted(script);
-        assert_eq!(storage.put_if_absent("s3://bucket/v1", b"mine").unwrap(), expected, "{script:?}");
-        assert!(requests.lock()[0].contains("if-none-match: *"));
-        assert_eq!(requests.lock().len(), script.len());
-    }
-}
-
-#[test]
 fn a_delete_reports_a_refusal() {
     let (storage, _) = scripted(&[(403, "<Error><Code>AccessDenied</Code></Error>")]);
     let error = storage.delete("s3://bucket/a").unwrap_err();
@@ -68,13 +52,12 @@ fn a_delete_reports_a_refusal() {
 
 #[test]
 fn a_key_with_a_control_character_or_an_empty_part_is_written_and_deleted() {
-    let ((storage, requests), url) = (scripted(&[(200, ""), (412, ""), (204, "")]), "s3://bucket/a\x1fb//c");
-    assert!(storage.put_if_absent(url, b"x").unwrap());
-    assert!(!storage.put_if_absent(url, b"x").unwrap());
+    let ((storage, requests), url) = (scripted(&[(200, ""), (204, "")]), "s3://bucket/a\x1fb//c");
+    storage.create(url).unwrap().finish().unwrap();
     storage.delete(url).unwrap();
     let asked = Vec::from_iter(requests.lock().iter().map(|head| head.split(" http/").next().unwrap().to_owned()));
-    assert_eq!(asked, ["put", "put", "delete"].map(|method| format!("{method} /bucket/a%1fb//c")));
-    assert_eq!(key_ids(&requests), ["own"; 3]);
+    assert_eq!(asked, ["put", "delete"].map(|method| format!("{method} /bucket/a%1fb//c")));
+    assert_eq!(key_ids(&requests), ["own"; 2]);
     assert!(storage.delete("s3://bucket/a//../c").is_err_and(|error| error.cause().contains("not supported")));
 }
 

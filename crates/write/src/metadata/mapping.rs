@@ -4,12 +4,11 @@
 //! meaning. What the mapping left out stays out.
 
 use nilas_catalog::Properties;
+use nilas_iceberg::NAME_MAPPING;
 use serde_json::{Value as Json, json};
 
 use super::{Document, items, parts};
 use crate::Result;
-
-const NAME_MAPPING: &str = "schema.name-mapping.default";
 
 impl Document {
     /// Maps the names that the schema has gained since it was `old`, if the table has a mapping.

@@ -2,13 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+pub(crate) use nilas_iceberg::MAIN;
 use serde_json::{Value as Json, json};
 
 use super::{Document, IfExists, RefKind, Retention, items};
 use crate::{Error, Result};
-
-/// The branch that the current snapshot is the head of.
-pub(crate) const MAIN: &str = "main";
 
 const RETENTION: [&str; 3] = ["max-ref-age-ms", "min-snapshots-to-keep", "max-snapshot-age-ms"];
 

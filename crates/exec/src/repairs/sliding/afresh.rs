@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::ArrayRef;
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{ScalarValue, internal_err};
@@ -10,6 +10,8 @@ use datafusion::error::Result;
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+
+use crate::views::{MANY_BUFFERS, compact};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Afresh {
@@ -69,20 +71,10 @@ struct Frame {
     arguments: Vec<ArrayRef>,
 }
 
-/// Views that are joined keep the buffers of every part, even of those that have left.
-fn compacted(values: ArrayRef) -> ArrayRef {
-    const MAX_BUFFERS: usize = 64;
-    match (values.as_string_view_opt(), values.as_binary_view_opt()) {
-        (Some(views), _) if views.data_buffers().len() > MAX_BUFFERS => Arc::new(views.gc()),
-        (_, Some(views)) if views.data_buffers().len() > MAX_BUFFERS => Arc::new(views.gc()),
-        _ => values,
-    }
-}
-
 impl Accumulator for Frame {
     fn update_batch(&mut self, entering: &[ArrayRef]) -> Result<()> {
         let grown = |(index, entering): (usize, &ArrayRef)| match self.arguments.get(index) {
-            Some(held) => concat(&[held, entering]).map(compacted),
+            Some(held) => compact(&concat(&[held, entering])?, MANY_BUFFERS),
             None => Ok(entering.clone()),
         };
         self.arguments = entering.iter().enumerate().map(grown).collect::<Result<_, _>>()?;

@@ -31,6 +31,12 @@ impl Binder<'_> {
                      give a warehouse or name a catalog's schema)"
                 )));
             }
+            let place = self.place()?;
+            if before.is_empty() && place.catalog != CATALOG && self.find_entry(name)?.is_none() {
+                self.catalog.note(format!(
+                    "{name} is a table in memory, and ends with the session: to store it, name a schema of {place}"
+                ));
+            }
             return self.statement(crate::sql::parse(&self.text)?);
         }
         let TableBody { mut definition, query, .. } = *body.translate()?;

@@ -59,3 +59,14 @@ fn times_of_day_are_not_sorted_because_their_timestamps_are() {
     let sorted = format!("FROM {rows} ORDER BY t LIMIT 9");
     Sql::new("").rows(&format!("SELECT t::TIME FROM ({sorted}) ORDER BY 1"), "01:00:00 23:00:00");
 }
+
+#[test]
+fn a_sort_by_one_column_under_two_names_goes_below_a_union() {
+    let sql = Sql::new(A_AND_B);
+    sql.script("SET datafusion.execution.target_partitions = 1; SET nilas.hash_aggregates = false; SET nilas.vector_aggregates = false");
+    sql.rows(
+        "SELECT sum(v) AS x, min(v) AS y, sum(DISTINCT id) AS z FROM a WHERE false
+         UNION ALL SELECT id::INT, w, id::INT FROM b ORDER BY x, y DESC, z",
+        "1|1|1 2|NULL|2 2|7|2 5|5|5 NULL|NULL|NULL NULL|3|NULL",
+    );
+}

@@ -36,7 +36,6 @@ fn a_session_is_used_from_a_spawned_task() {
 async fn use_a_session(path: String) -> Result<()> {
     let options = Options::default().threads(NonZeroUsize::MIN).memory_limit(256 << 20).configured_catalogs(false);
     let session: Session = shareable(Session::new(options)?);
-    assert_eq!(session.progress(), None::<f64>);
     let numbers = |values: Vec<i64>| Arc::new(Int64Array::from(values)) as ArrayRef;
     let batch = RecordBatch::try_from_iter([("n", numbers(vec![1, 2, 3]))]).unwrap();
     session.register_batches("given", batch.schema(), vec![batch])?;
@@ -50,7 +49,6 @@ async fn use_a_session(path: String) -> Result<()> {
     assert_eq!((kind, schema.field(0).name().as_str(), parameters.fields().len()), (StatementKind::Query, "total", 1));
     let mut rows: Rows = session.sql_with(query, &[numbers(vec![1])]).await?;
     assert_eq!((rows.kind(), rows.schema().fields().len()), (StatementKind::Query, 1));
-    assert!(rows.progress().is_none_or(|share: f64| share <= 1.0));
     assert_eq!(rows.next_batch().await?.unwrap().columns(), [numbers(vec![5])]);
 
     let statements: Vec<&str> = nilas::split("FROM stored; FROM absent").collect();
@@ -59,7 +57,6 @@ async fn use_a_session(path: String) -> Result<()> {
     let error: Error = shareable(session.sql(statements[1]).await.unwrap_err());
     assert_eq!(error.clone().kind(), ErrorKind::Invalid);
     assert!(Box::<dyn std::error::Error>::from(error).to_string().contains("absent"));
-    assert_eq!(session.guest(false).register("own", &path).await.unwrap_err().kind(), ErrorKind::Denied);
     assert_eq!(session.take_notices(), Vec::<String>::new());
     Ok(())
 }

@@ -140,3 +140,23 @@ fn a_sum_of_decimals_keeps_its_type_beside_a_distinct_count() {
     sql.rows("SELECT count(DISTINCT s) FROM a HAVING sum(v::DECIMAL(9, 2)) > 10", "2");
     sql.rows("SELECT s, count(DISTINCT id) FROM a GROUP BY s HAVING sum(v::DECIMAL(9, 2)) = 20", "y|2");
 }
+
+#[test]
+fn nested_loops_leave_the_strings_of_a_struct_in_few_buffers() {
+    let sql = Sql::new(
+        "CREATE TABLE t AS SELECT value AS n, {'w': arrow_cast('a text of some length ' || value, 'Utf8View')} AS s FROM range(300)",
+    );
+    let query = "SELECT a.s, b.s FROM t a JOIN t b ON a.n >= b.n AND a.n <= b.n JOIN t c ON c.n >= b.n AND c.n <= a.n";
+    sql.script("SET datafusion.execution.batch_size = 200");
+    let mut rows = 0;
+    sql.runtime.block_on(async {
+        let mut result = sql.session.sql(query).await.unwrap();
+        while let Some(batch) = result.next_batch().await.unwrap() {
+            rows += batch.num_rows();
+            for column in batch.columns() {
+                assert!(column.to_data().child_data()[0].buffers().len() <= 65);
+            }
+        }
+    });
+    assert_eq!(rows, 300);
+}

@@ -37,7 +37,6 @@ fn finished_rows_let_go_of_their_plan() {
         while rows.next_batch().await.unwrap().is_some() {}
         // The session sees the plan for as long as anything holds it.
         assert_eq!(sql.session.progress(), None);
-        assert!(rows.progress().unwrap() > 0.99);
     });
 }
 
@@ -70,4 +69,17 @@ fn counters_are_indented_under_their_node() {
     let depth = lines.next().unwrap().find("ScanExec").unwrap();
     let margins: Vec<_> = lines.filter_map(|line| line.find("| ")).collect();
     assert!(depth > 0 && margins.len() > 5 && margins.iter().all(|&margin| margin == depth + 4), "{plan}");
+}
+
+#[test]
+fn a_setting_of_ours_is_reset_to_its_default() {
+    let sql = Sql::new("");
+    for (name, other) in [("nilas.hash_join", "false"), ("nilas.local_bytes", "7")] {
+        let first = sql.lines(&format!("SHOW {name}"));
+        sql.script(&format!("SET {name} = {other}"));
+        assert_ne!(sql.lines(&format!("SHOW {name}")), first);
+        sql.script(&format!("RESET {name}"));
+        assert_eq!(sql.lines(&format!("SHOW {name}")), first);
+    }
+    sql.fails("RESET nilas.absent", Invalid, "there is no setting nilas.absent");
 }

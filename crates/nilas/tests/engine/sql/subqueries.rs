@@ -133,3 +133,26 @@ fn an_aggregate_is_correlated_on_a_computed_value() {
     sql.rows("SELECT id FROM a WHERE 7 = (SELECT max(w) FROM b WHERE b.id + 1 = a.id)", "3");
     decides(&sql, "EXISTS (SELECT 1 FROM b WHERE b.id + 1 = a.id)", "false true true false");
 }
+
+#[test]
+fn a_constant_is_not_in_the_empty_list_of_a_null_key() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT id FROM a WHERE 0 NOT IN (SELECT 0 FROM b WHERE b.id = a.id) ORDER BY id", "3 NULL");
+    sql.rows("SELECT id FROM a WHERE 7 NOT IN (SELECT w FROM b WHERE b.id = a.id) ORDER BY id", "1 3 NULL");
+}
+
+#[test]
+fn a_subquery_may_turn_out_to_have_no_rows() {
+    let sql = Sql::new(A_AND_B);
+    let never = "FROM (SELECT count(*) AS n FROM b WHERE b.id = a.id HAVING false) t";
+    sql.rows(&format!("SELECT count(*) FROM a WHERE v NOT IN (SELECT n {never})"), "4");
+    sql.rows("SELECT count(*) FROM a WHERE id IN (VALUES (1), (3))", "2");
+}
+
+#[test]
+fn the_row_of_an_uncorrelated_aggregate_meets_any_condition() {
+    let sql = Sql::new(A_AND_B);
+    let total = "FROM (SELECT min(w + 1) AS n FROM b) t WHERE a.id < t.n";
+    sql.rows(&format!("SELECT id FROM a WHERE EXISTS (SELECT 1 {total})"), "1");
+    sql.rows(&format!("SELECT id FROM a WHERE 2 NOT IN (SELECT n {total}) ORDER BY id"), "2 3 NULL");
+}

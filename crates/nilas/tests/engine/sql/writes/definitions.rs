@@ -179,3 +179,27 @@ fn procedures_roll_back_and_expire() {
         sql.fails(&format!("CALL {call}"), Invalid, words);
     }
 }
+
+#[test]
+fn a_table_shows_its_required_columns_and_its_properties() {
+    let sql = Warehouse::new("CREATE TABLE t (id BIGINT NOT NULL, v INT) WITH ('owner' = 'ops', 'my.api-token' = 'x')");
+    sql.rows("DESCRIBE t", "id|Int64|NO v|Int32|YES");
+    sql.gives(
+        "FROM t$properties WHERE key IN ('format-version', 'owner', 'my.api-token')",
+        "key|value format-version|2 my.api-token|*** owner|ops",
+    );
+    sql.fails("SHOW TBLPROPERTIES t", Unsupported, "$properties");
+    sql.fails("FROM t.snapshots", Invalid, "write t$snapshots");
+    sql.fails("FROM t.vortex", Invalid, "a path goes in single quotes");
+}
+
+#[test]
+fn what_a_catalog_does_not_keep_is_said() {
+    let sql = Warehouse::new("");
+    sql.fails("CREATE VIEW default.v AS SELECT 1", Unsupported, "a view in a catalog");
+
+    let uri = format!("sqlite:///{}/other.db", sql.folder.path().display());
+    let sql = Sql::with(nilas::Options::default().catalog("other", [("uri", uri)]), "CREATE SCHEMA other.s; USE other");
+    sql.script("CREATE TABLE bare AS SELECT 1");
+    assert!(sql.session.take_notices()[0].starts_with("bare is a table in memory"));
+}
