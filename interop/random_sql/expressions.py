@@ -18,6 +18,8 @@ RECIPES = {
         "CAST(floor({float}) AS BIGINT)",
         "CAST(extract(year FROM {date}) AS INT)",
         "CAST(extract(hour FROM {timestamp}) AS INT)",
+        "CAST(extract(day FROM {timestamp} - {timestamp}) AS INT)",
+        "CAST({timestamp} - {timestamp} > INTERVAL '2 days' AS INT)",
     ],
     "float": [
         "({float} + {float})",
@@ -111,7 +113,7 @@ class Expressions:
         if rng.random() < 0.4:
             otherwise = rng.choice(["", f" ELSE {other}"])
             return f"CASE WHEN {self.condition(depth - 1)} THEN {one}{otherwise} END"
-        return f"{rng.choice(['coalesce', 'nullif', 'least', 'greatest'])}({one}, {other})"
+        return f"{rng.choice(['coalesce', 'ifnull', 'nullif', 'least', 'greatest'])}({one}, {other})"
 
     def condition(self, depth: int) -> str:
         """A condition in brackets."""

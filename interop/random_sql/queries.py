@@ -90,6 +90,11 @@ class Queries:
         source, columns = self.relation(depth if count < 3 else 0)
         for _ in range(count - 1):
             other, added = self.relation(0 if count == 3 else depth - 1)
+            flat = [column for column in columns if column[0].count(".") == 1]
+            if depth > 1 and rng.random() < 0.06:
+                other, added = self.correlated_table(flat, other, added, ["="])
+                source, columns = f"{source} {rng.choice(JOINS[:5])} LATERAL {other} ON true", columns + added
+                continue
             conditions = [
                 self.link(columns, added, ["="] * 8 + ["IS NOT DISTINCT FROM"]) for _ in range(rng.choice([1, 1, 1, 2]))
             ]
@@ -108,13 +113,32 @@ class Queries:
 
     def inner(self, outer: Expressions, depth: int, operators: list[str]) -> tuple[str, Expressions]:
         """The FROM and WHERE of a subquery, which mostly names an outer column."""
-        source, columns = self.relation(depth)
-        make = Expressions(self.rng, columns)
-        conditions = [make.condition(1) for _ in range(self.rng.choice([0, 1]))]
+        rng = self.rng
         flat = [column for column in outer.columns if column[0].count(".") == 1]
-        if self.rng.random() < 0.6:
-            conditions.append(self.link(flat, columns, operators))
+        source, columns = self.relation(depth)
+        if rng.random() < 0.2:
+            source, columns = self.correlated_table(flat, source, columns, operators)
+        if rng.random() < 0.25:
+            other, added = self.relation(0)
+            source += f" {rng.choice(JOINS[:5])} {other} ON {self.link(columns, added, ['='])}"
+            columns = columns + added
+        make = Expressions(rng, columns)
+        conditions = [make.condition(1) for _ in range(rng.choice([0, 1]))]
+        conditions += [self.link(flat, columns, operators) for _ in range(rng.choice([0, 0, 1, 1, 1, 2]))]
         return f"FROM {source}" + (f" WHERE {' AND '.join(conditions)}" if conditions else ""), make
+
+    def correlated_table(
+        self, outer: list[Column], source: str, columns: list[Column], operators: list[str]
+    ) -> tuple[str, list[Column]]:
+        """A subquery for FROM that names an outer column, and its columns."""
+        make, rest = Expressions(self.rng, columns), f" WHERE {self.link(outer, columns, operators)}"
+        outputs = self.rng.sample(columns, min(len(columns), 2))
+        if operators == ["="] and self.rng.random() < 0.4:
+            outputs, rest = [outputs[0], make.aggregate()], f"{rest} GROUP BY 1"
+        self.aliases += 1
+        alias, distinct = f"r{self.aliases}", self.rng.choice(["", "", "DISTINCT "])
+        sql = f"(SELECT {distinct}{named([sql for sql, _ in outputs])} FROM {source}{rest}) {alias}"
+        return sql, [(f"{alias}.x{place}", family) for place, (_, family) in enumerate(outputs)]
 
     def scalar(self, outer: Expressions, depth: int) -> Column:
         """A subquery of one value."""

@@ -14,7 +14,7 @@ FEATURES = [
     *(rf"r\d+ {join}JOIN" for join in ("", "LEFT ", "RIGHT ", "FULL ")),
     *("GROUP BY", "ROLLUP|CUBE", "HAVING", "SELECT DISTINCT", r"\(DISTINCT", "FILTER", "LIMIT", r"OVER \("),
     *("IS NULL", "IS NOT DISTINCT FROM", r"CAST\(NULL", "UNION SELECT", "UNION ALL", "INTERSECT", "EXCEPT"),
-    *("EXISTS", r"IN \(SELECT", r"(ANY|ALL) \(SELECT", r"FROM \(SELECT", r"[=<>] \(SELECT"),
+    *("EXISTS", "LATERAL", r"IN \(SELECT", r"(ANY|ALL) \(SELECT", r"FROM \(SELECT", r"[=<>] \(SELECT"),
     *(r"\.s\.n", r"\.l\[", r"\.m\[", *(rf"\.c{index}\b" for index in range(len(KINDS)))),
 ]
 

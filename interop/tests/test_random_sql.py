@@ -3,6 +3,7 @@
 from collections import Counter
 
 import nilas
+from random_sql.cases import Cases, answer
 from random_sql.compare import Verdict, judge, verdicts
 
 
@@ -14,9 +15,11 @@ def test_no_answer_differs_from_duckdbs_and_few_queries_fail(tmp_path_factory):
     assert tally[Verdict.REFUSED] + tally[Verdict.FAILED] + tally[Verdict.SKIPPED] < len(judged) / 15
 
 
-def test_a_fault_of_duckdbs_optimizer_is_told_apart(tmp_path):
-    tally = Counter(verdict for verdict, _ in verdicts(736, tmp_path))
-    assert (tally[Verdict.SAME_UNOPTIMIZED], tally[Verdict.DIFFERENT]) == (1, 0)
+def test_duckdb_is_asked_again_without_its_optimizer(tmp_path):
+    # With its optimizer, DuckDB 1.5.5 lets NULL pass this test.
+    sql = "SELECT count(*) - count(c16) FROM a WHERE date_trunc('month', c16) <> TIMESTAMP '1970-01-06 06:00:00'"
+    cases = Cases(736, tmp_path)
+    assert answer(sql, cases.reference()) != [(0,)] == cases.unoptimized(sql)
 
 
 def test_another_answer_or_an_error_is_noticed():

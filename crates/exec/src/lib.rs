@@ -33,7 +33,7 @@ pub use growth::check_width;
 pub use nilas_scan::{Error as ScanError, ErrorKind as ScanErrorKind, Hidden, MetadataCache};
 pub use nilas_text::{Argument, TextFormat};
 pub use ranges::{DeclaredKey, DeclaredRanges};
-pub use repairs::{with_seconds, without_dependencies};
+pub use repairs::{regular_time, without_dependencies};
 pub use scan::{progress, same_rows};
 pub use settings::default_setting;
 pub use table::OpenTable;

@@ -9,6 +9,7 @@ use datafusion::datasource::MemTable;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_plan::ExecutionPlan;
+use nilas_scan::push_down_nulls;
 
 use crate::bind::Headers;
 use crate::error::{Error, Result, Translate};
@@ -26,6 +27,7 @@ pub(crate) fn given(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Entr
     let mut slices = Vec::new();
     for batch in batches {
         let (_, columns, rows) = batch.into_parts();
+        let columns = columns.into_iter().map(push_down_nulls).collect::<Result<_, _>>().map_err(Error::invalid)?;
         let options = arrow::array::RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)
             .map_err(|error| Error::invalid(format_args!("a batch does not fit the table's schema: {error}")))?;

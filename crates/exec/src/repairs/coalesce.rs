@@ -1,4 +1,4 @@
-//! `coalesce` for binaries of any layout, and `nvl` and `ifnull` as its equals.
+//! `coalesce` for binaries of any layout and for dates in quotes, and `nvl` and `ifnull` as its equals.
 //!
 //! DataFusion's `nvl` knows only some types, so it makes a double of a decimal and text of a date.
 
@@ -36,7 +36,14 @@ impl ScalarUDFImpl for Coalesce {
         if differ && given.iter().any(DataType::is_binary) && given.iter().all(may_be_binary) {
             return Ok(vec![DataType::BinaryView; given.len()]);
         }
-        self.stock.coerce_types(given)
+        self.stock.coerce_types(given).or_else(|error| {
+            // Text stands for a date, a time or a boolean, as it does in `CASE`.
+            let others: Vec<_> = given.iter().filter(|of| !of.is_string() && !of.is_null()).cloned().collect();
+            match self.stock.coerce_types(&others).as_deref() {
+                Ok([common, ..]) if !common.is_nested() => Ok(vec![common.clone(); given.len()]),
+                _ => Err(error),
+            }
+        })
     }
 
     fn name(&self) -> &str {

@@ -1,67 +1,102 @@
-//! Lets a subquery with an aggregate be correlated on a computed value, as in `WHERE b.id + 1 = a.id`.
+//! Hands DataFusion's rules that make joins of subqueries only those whose conditions are [`lifted`].
 //!
-//! DataFusion groups by the inner columns of such a condition, which is right only for a bare column. It gives up on
-//! most others, and for a cast it joins each outer row to several groups. So the value becomes a column first.
+//! That happens just before each rule, since other rules would push the conditions down again.
 
 use std::sync::Arc;
 
-use datafusion::common::Column;
-use datafusion::common::alias::AliasGenerator;
-use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, not_impl_err};
 use datafusion::error::Result;
-use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
-use datafusion::logical_expr::{BinaryExpr, Expr, Filter, LogicalPlan, Operator, lit};
-use datafusion::optimizer::AnalyzerRule;
+use datafusion::logical_expr::expr::{Exists, InSubquery};
+use datafusion::logical_expr::{Expr, Join, LogicalPlan, Subquery, SubqueryAlias};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
+use super::lift::{Use, lifted};
 use super::subqueries::is_correlated;
-use super::walk::projected;
+use super::walk::{input_schema, projected, rewrite_expressions};
 
-/// It runs after the rules that put casts and functions around operands.
-#[derive(Debug)]
-pub(super) struct ComputeCorrelatedKeys;
-
-impl AnalyzerRule for ComputeCorrelatedKeys {
-    fn name(&self) -> &str {
-        "compute_correlated_keys"
-    }
-
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let names = AliasGenerator::new();
-        plan.transform_up_with_subqueries(|node| match &node {
-            LogicalPlan::Aggregate(aggregate) if is_correlated(&aggregate.input) => {
-                node.transform_up(|below| with_keys_below(below, &names))
-            }
-            _ => Ok(Transformed::no(node)),
-        })
-        .data()
-    }
-}
-
-fn with_keys_below(node: LogicalPlan, names: &AliasGenerator) -> Result<Transformed<LogicalPlan>> {
-    let LogicalPlan::Filter(filter) = &node else { return Ok(Transformed::no(node)) };
-    let (mut conditions, mut keys) = (split_conjunction_owned(filter.predicate.clone()), Vec::new());
-    for key in conditions.iter_mut().filter_map(computed_key) {
-        let name = names.next("(correlated key)");
-        keys.push(std::mem::replace(key, Expr::Column(Column::new_unqualified(&name))).alias(name));
-    }
-    let Some(condition) = conjunction(conditions).filter(|_| !keys.is_empty()) else {
+/// For subqueries in expressions.
+pub(super) fn guard(
+    joiner: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    if node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop))? != TreeNodeRecursion::Stop {
         return Ok(Transformed::no(node));
-    };
-    let input = projected(LogicalPlan::clone(&filter.input), node.schema(), &keys)?;
-    let filter = LogicalPlan::Filter(Filter::try_new(condition, Arc::new(input))?);
-    projected(filter, node.schema(), &[]).map(Transformed::yes)
+    }
+    let (outer, joins_values) = (input_schema(&node)?, joiner.name() == "scalar_subquery_to_join");
+    // The rule for tests would go on to the inner subqueries by itself.
+    let inner = |subquery: LogicalPlan| subquery.transform_down(|step| guard(joiner, step, config));
+    let node = if joins_values { node } else { node.map_subqueries(inner)?.data };
+    let prepared = rewrite_expressions(node.clone(), |mut expr| {
+        let (subquery, purpose) = match &mut expr {
+            Expr::ScalarSubquery(subquery) if joins_values => (subquery, Use::Value),
+            Expr::Exists(Exists { subquery, .. }) | Expr::InSubquery(InSubquery { subquery, .. }) if !joins_values => {
+                (subquery, Use::Test)
+            }
+            _ => return Ok(Transformed::no(expr)),
+        };
+        // DataFusion finds no column to join on in `VALUES` or `UNNEST`, nor once it has proved that there are no rows.
+        let plan = &subquery.subquery;
+        if is_correlated(plan) || plan.schema().fields().len() == 1 && plan.head_output_expr()?.is_none() {
+            *subquery = prepared(subquery, purpose, &outer, config)?;
+        }
+        Ok(Transformed::yes(expr))
+    })?;
+    Ok(or_else(node, joiner.rewrite(prepared.data, config)?))
 }
 
-/// The inner side of an equality between inner and outer values, unless it is a bare column.
-fn computed_key(condition: &mut Expr) -> Option<&mut Expr> {
-    // A condition on outer columns alone is one too, with `true` for its inner side.
-    let is_outer = condition.contains_outer() && !condition.any_column_refs();
-    if is_outer {
-        *condition = lit(true).eq(std::mem::take(condition));
+pub(super) fn guard_lateral(
+    joiner: &dyn OptimizerRule,
+    node: LogicalPlan,
+    config: &dyn OptimizerConfig,
+) -> Result<Transformed<LogicalPlan>> {
+    let LogicalPlan::Join(join) = &node else { return Ok(Transformed::no(node)) };
+    let (lateral, alias) = match join.right.as_ref() {
+        LogicalPlan::SubqueryAlias(alias) => (alias.input.as_ref(), Some(alias.alias.clone())),
+        other => (other, None),
+    };
+    let LogicalPlan::Subquery(lateral) = lateral else { return Ok(Transformed::no(node)) };
+    // Its conditions on outer columns may have turned out to be constant.
+    let is_plain = !is_correlated(&lateral.subquery);
+    let mut right = match is_plain {
+        true => lateral.subquery.as_ref().clone(),
+        false => LogicalPlan::Subquery(prepared(lateral, Use::Lateral, join.left.schema(), config)?),
+    };
+    if let Some(alias) = alias {
+        right = LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(Arc::new(right), alias)?);
     }
-    let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = condition else { return None };
-    let (inner, outer) = if right.contains_outer() { (left, right) } else { (right, left) };
-    let is_computed = (is_outer || inner.any_column_refs()) && !inner.contains_outer() && inner.try_as_col().is_none();
-    (is_computed && outer.contains_outer() && !outer.any_column_refs()).then_some(&mut **inner)
+    let join = LogicalPlan::Join(Join { right: Arc::new(right), ..join.clone() });
+    let joined = if is_plain { Transformed::yes(join) } else { joiner.rewrite(join, config)? };
+    // The keys are no columns of the join.
+    let schema = node.schema().clone();
+    or_else(node, joined)
+        .map_data(|plan| if *plan.schema() == schema { Ok(plan) } else { projected(plan, &schema, &[]) })
+}
+
+fn prepared(subquery: &Subquery, purpose: Use, outer: &DFSchema, config: &dyn OptimizerConfig) -> Result<Subquery> {
+    let plan = lifted(&subquery.subquery, purpose, config.alias_generator())?;
+    check_reach(&plan, outer)?;
+    Ok(Subquery { subquery: Arc::new(plan), ..subquery.clone() })
+}
+
+/// A join can test only the columns of the query just outside.
+fn check_reach(plan: &LogicalPlan, outer: &DFSchema) -> Result<()> {
+    if !is_correlated(plan) {
+        return Ok(());
+    }
+    plan.apply_expressions(|expr| {
+        expr.apply(|part| match part {
+            Expr::OuterReferenceColumn(_, column) if !outer.has_column(column) => {
+                not_impl_err!("a subquery that names {column}, a column from two or more queries out, is not supported")
+            }
+            _ => Ok(TreeNodeRecursion::Continue),
+        })
+    })?;
+    plan.inputs().into_iter().try_for_each(|input| check_reach(input, outer))
+}
+
+/// Lifting alone is no reason for another pass.
+fn or_else(unchanged: LogicalPlan, joined: Transformed<LogicalPlan>) -> Transformed<LogicalPlan> {
+    if joined.transformed { joined } else { Transformed::no(unchanged) }
 }

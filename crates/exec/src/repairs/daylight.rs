@@ -16,15 +16,11 @@ use datafusion::common::utils::take_function_args;
 use datafusion::common::{ScalarValue, internal_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature,
-    Volatility, lit,
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, lit,
 };
 
 use super::calendar::per_second;
-use super::opaque::only;
-
-static SIGNATURE: Signature =
-    Signature { type_signature: TypeSignature::Any(2), volatility: Volatility::Immutable, parameter_names: None };
+use super::opaque::{ANY_MANY, only};
 
 /// Casts dates, texts or plain timestamps to timestamps in `zone`. If `safe`, what has no such value becomes NULL.
 pub(crate) fn in_zone(values: &dyn Array, unit: TimeUnit, zone: &str, safe: bool) -> Result<ArrayRef, ArrowError> {
@@ -57,7 +53,11 @@ pub(crate) fn in_zone(values: &dyn Array, unit: TimeUnit, zone: &str, safe: bool
 pub(super) fn reads_a_changing_clock(from: &DataType, to: &DataType) -> bool {
     let is_reading =
         from.is_string() || matches!(from, DataType::Timestamp(_, None) | DataType::Date32 | DataType::Date64);
-    is_reading && matches!(to, DataType::Timestamp(_, Some(zone)) if &**zone != "UTC" && !zone.starts_with(['+', '-']))
+    is_reading && has_changing_clock(to)
+}
+
+pub(super) fn has_changing_clock(of: &DataType) -> bool {
+    matches!(of, DataType::Timestamp(_, Some(zone)) if &**zone != "UTC" && !zone.starts_with(['+', '-']))
 }
 
 /// What stands for such a cast.
@@ -86,7 +86,7 @@ impl ScalarUDFImpl for InZone {
     }
 
     fn signature(&self) -> &Signature {
-        &SIGNATURE
+        &ANY_MANY
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {

@@ -16,7 +16,7 @@ use nilas_scan::Adapter;
 use super::opaque::Opaque;
 use super::step::Step;
 use super::walk::{input_schema, rewrite_expressions};
-use super::{arithmetic, daylight, decimals, floats, intervals, minutes, sliding};
+use super::{arithmetic, daylight, decimals, floats, intervals, shifts, sliding, time_texts};
 
 #[derive(Debug)]
 pub(super) struct RepairExpressions;
@@ -41,11 +41,18 @@ impl AnalyzerRule for RepairExpressions {
 
 fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let by_length = intervals::repair(&mut expr, schema)?;
-    if floats::repair_equality(&mut expr, schema) || decimals::repair(&mut expr, schema) {
-        return Ok(Transformed::yes(expr));
-    }
-    let mut repaired = repair_by_kind(expr, schema)?;
+    let is_whole = floats::repair_equality(&mut expr, schema)
+        || decimals::repair(&mut expr, schema)
+        || shifts::repair(&mut expr, schema);
+    let mut repaired = if is_whole { Transformed::yes(expr) } else { repair_by_kind(expr, schema)? };
     repaired.transformed |= by_length;
+    // These two only mask a value, and field access does not look at the mask.
+    let masks = matches!(&repaired.data, Expr::Case(_))
+        || matches!(&repaired.data, Expr::ScalarFunction(call) if call.name() == "nullif");
+    if masks && matches!(repaired.data.get_type(schema), Ok(DataType::Struct(_) | DataType::Map(..))) {
+        Step::EmptyNulls.put_around(&mut repaired.data);
+        repaired.transformed = true;
+    }
     Ok(repaired)
 }
 
@@ -54,9 +61,9 @@ fn repair_by_kind(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>
     Ok(match &mut expr {
         Expr::Cast(Cast { expr: inner, field }) | Expr::TryCast(TryCast { expr: inner, field }) => {
             let from = inner.get_type(schema);
-            let is_parsed =
-                from.as_ref().is_ok_and(DataType::is_string) && matches!(field.data_type(), DataType::Timestamp(..));
-            let is_completed = is_parsed && minutes::repair(inner);
+            let is_parsed = from.as_ref().is_ok_and(DataType::is_string)
+                && matches!(field.data_type(), DataType::Timestamp(..) | DataType::Date32);
+            let is_completed = is_parsed && time_texts::repair(inner);
             match (from, field.data_type()) {
                 // Arrow would drop the zone and leave the time in UTC.
                 (Ok(DataType::Timestamp(_, Some(zone))), DataType::Timestamp(_, None)) if !is_utc(&zone) => {

@@ -44,7 +44,7 @@ pub(crate) fn with_float_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
             let changed = match &mut call {
                 // With an order, DataFusion wants the argument to be the sort key.
                 Expr::AggregateFunction(call) if call.params.distinct && call.params.order_by.is_empty() => {
-                    make_keys(&mut call.params.args, &input)
+                    make_keys(call.params.args.iter_mut().filter(|value| value.as_literal().is_none()), &input)
                 }
                 Expr::WindowFunction(call) => {
                     let order = call.params.order_by.iter_mut().map(|key| &mut key.expr);

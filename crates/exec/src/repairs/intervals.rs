@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, IntervalMonthDayNanoArray};
 use arrow::compute::cast;
+use arrow::compute::kernels::cast_utils::IntervalUnit as Part;
 use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit, TimeUnit};
 use datafusion::common::{DFSchema, exec_datafusion_err, not_impl_err};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::first_last::first_value_udaf;
-use datafusion::logical_expr::expr::Sort;
+use datafusion::logical_expr::expr::{InSubquery, SetComparison, Sort};
 use datafusion::logical_expr::{
-    BinaryExpr, Case, Cast, ColumnarValue, Expr, ExprSchemable, Operator, ScalarFunctionArgs, ScalarUDFImpl, Signature,
+    BinaryExpr, Case, Cast, ColumnarValue, Expr, ExprSchemable, LogicalPlanBuilder, Operator, ScalarFunctionArgs,
+    ScalarUDFImpl, Signature, lit,
 };
 
 use super::calendar::per_second;
@@ -34,6 +36,24 @@ pub(super) fn repair(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
             op: Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom,
             right,
         }) => by_length([&mut **left, &mut **right], schema),
+        Expr::Cast(Cast { expr: value, field })
+            if *field.data_type() == INTERVAL && matches!(value.get_type(schema), Ok(DataType::Duration(_))) =>
+        {
+            *expr = std::mem::take(value);
+            Step::InDays.put_around(expr);
+            true
+        }
+        Expr::InSubquery(InSubquery { expr: value, subquery, .. })
+        | Expr::SetComparison(SetComparison { expr: value, subquery, .. })
+            if is_interval(value, schema) =>
+        {
+            let rows = subquery.subquery.clone();
+            let mut listed = Expr::Column(rows.schema().qualified_field(0).into());
+            Step::InDays.put_around(&mut listed);
+            subquery.subquery = Arc::new(LogicalPlanBuilder::from(rows).project([listed.alias("(length)")])?.build()?);
+            by_length([&mut **value], schema);
+            true
+        }
         Expr::Between(test) => by_length([&mut *test.expr, &mut *test.low, &mut *test.high], schema),
         Expr::InList(test) if is_interval(&test.expr, schema) => {
             by_length(test.list.iter_mut().chain([&mut *test.expr]), schema)
@@ -41,13 +61,7 @@ pub(super) fn repair(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
         Expr::Case(Case { expr: Some(operand), when_then_expr, .. }) => {
             by_length(when_then_expr.iter_mut().map(|(when, _)| &mut **when).chain([&mut **operand]), schema)
         }
-        Expr::ScalarFunction(call) if call.name() == "date_part" => match call.args.get_mut(1) {
-            Some(value) if matches!(value.get_type(schema), Ok(DataType::Duration(_))) => {
-                Step::InDays.put_around(value);
-                true
-            }
-            _ => false,
-        },
+        Expr::ScalarFunction(call) if call.name() == "date_part" => take_apart(expr, schema),
         Expr::ScalarFunction(call) => match Choice::ALL.into_iter().find(|choice| choice.replaces() == call.name()) {
             Some(choice) if call.args.iter().any(|value| matches!(value.get_type(schema), Ok(INTERVAL))) => {
                 call.func = Arc::new(choice.into());
@@ -73,6 +87,34 @@ pub(super) fn repair(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
     })
 }
 
+/// Repairs a call of `date_part`.
+fn take_apart(expr: &mut Expr, schema: &DFSchema) -> bool {
+    let Expr::ScalarFunction(call) = expr else { return false };
+    let [part, value] = call.args.as_mut_slice() else { return false };
+    let is_duration = matches!(value.get_type(schema), Ok(DataType::Duration(_)));
+    if is_duration {
+        Step::InDays.put_around(value);
+    }
+    // DataFusion takes these through 32 bits of nanoseconds, and has zero for the fraction where that fails.
+    let (tick, result) = match part.as_literal().and_then(|name| name.try_as_str()??.parse().ok()) {
+        _ if !is_interval(value, schema) => return false,
+        Some(Part::Millisecond) => (1_000_000_i64, DataType::Int32),
+        Some(Part::Microsecond) => (1_000, DataType::Int32),
+        Some(Part::Nanosecond) => (1, DataType::Int64),
+        _ => return is_duration,
+    };
+    Step::BelowMinutes.put_around(value);
+    *expr = Expr::Cast(Cast::new(Box::new(std::mem::take(value) / lit(tick)), result));
+    true
+}
+
+/// The nanoseconds of each interval that make no whole minute.
+pub(super) fn below_minutes(values: &ArrayRef) -> Result<ArrayRef> {
+    let intervals = cast(values, &INTERVAL)?;
+    let rest = |interval: IntervalMonthDayNano| interval.nanoseconds % 60_000_000_000;
+    Ok(Arc::new(intervals.as_primitive::<IntervalMonthDayNanoType>().unary::<_, Int64Type>(rest)))
+}
+
 pub(super) fn order_by_length(keys: &mut [Sort], schema: &DFSchema) -> bool {
     by_length(keys.iter_mut().map(|key| &mut key.expr), schema)
 }
@@ -84,14 +126,10 @@ fn is_interval(value: &Expr, schema: &DFSchema) -> bool {
 fn by_length<'a>(values: impl IntoIterator<Item = &'a mut Expr>, schema: &DFSchema) -> bool {
     let mut changed = false;
     for value in values.into_iter().filter(|value| is_interval(value, schema)) {
-        if let Expr::Cast(Cast { expr: inner, .. }) = value
-            && matches!(inner.get_type(schema), Ok(DataType::Duration(_)))
-        {
-            // The cast fails beyond 292 years.
-            *value = std::mem::take(inner);
+        if !Step::InDays.is_around(value) {
+            Step::InDays.put_around(value);
+            changed = true;
         }
-        Step::InDays.put_around(value);
-        changed = true;
     }
     changed
 }

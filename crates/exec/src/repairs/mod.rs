@@ -16,10 +16,9 @@ mod filters;
 mod floats;
 mod frames;
 mod guarded;
-mod heads;
 mod intervals;
 mod join_keys;
-mod minutes;
+mod lift;
 mod multiples;
 mod opaque;
 mod orderings;
@@ -27,12 +26,14 @@ mod percentile;
 mod projections;
 mod resort;
 mod retyped;
+mod shifts;
 mod simplify;
 mod sliding;
 mod sole;
 mod step;
 mod subqueries;
 mod sum;
+mod time_texts;
 mod volatile;
 mod walk;
 mod zoned;
@@ -51,12 +52,12 @@ pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;
 use self::guarded::Guarded;
 pub(crate) use self::join_keys::with_all_keys;
-pub(crate) use self::minutes::all_with_seconds;
-pub use self::minutes::with_seconds;
 pub(crate) use self::orderings::ForgetOrderings;
 pub(crate) use self::projections::PushProjections;
 pub(crate) use self::resort::SortAgain;
 pub(crate) use self::sum::{CheckedSum, cannot_wrap};
+pub use self::time_texts::regular_time;
+pub(crate) use self::time_texts::regular_times;
 
 /// Adds every repair to a builder that has DataFusion's default features, and no analyzer rule of ours yet.
 pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
@@ -76,7 +77,6 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     analyzer.insert(0, Arc::new(subqueries::RepairSubqueries));
     analyzer.insert(0, Arc::new(frames::RepairFrames));
     analyzer.push(Arc::new(expressions::RepairExpressions));
-    analyzer.push(Arc::new(correlation::ComputeCorrelatedKeys));
 
     let mut optimizer = Optimizer::new().rules;
     for rule in &mut optimizer {
@@ -87,8 +87,9 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
             "single_distinct_aggregation_to_group_by" => Guarded { rule: stock, guard: retyped::guard, order },
             "eliminate_cross_join" => Guarded { rule: stock, guard: join_keys::guard_reordering, order },
             "decorrelate_predicate_subquery" | "scalar_subquery_to_join" => {
-                Guarded { rule: stock, guard: heads::guard, order }
+                Guarded { rule: stock, guard: correlation::guard, order }
             }
+            "decorrelate_lateral_join" => Guarded { rule: stock, guard: correlation::guard_lateral, order },
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }
@@ -105,7 +106,8 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
 
 /// The functions that repairs leave in plans, and that SQL cannot name.
 pub(crate) fn unnamed_functions() -> impl Iterator<Item = ScalarUDF> {
-    let others = [opaque::Opaque::AfterCast.into(), sole::Sole.into(), multiples::Multiple.into()];
+    let others =
+        [opaque::Opaque::AfterCast.into(), sole::Sole.into(), multiples::Multiple.into(), shifts::Shift.into()];
     let families = step::Step::ALL.map(ScalarUDF::from).into_iter().chain(intervals::Choice::ALL.map(ScalarUDF::from));
     arithmetic::functions().into_iter().chain(daylight::functions()).chain(others).chain(families)
 }

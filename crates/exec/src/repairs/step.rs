@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray, UInt64Array};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, FieldRef, Int64Type};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
@@ -10,7 +11,7 @@ use datafusion::logical_expr::{
 };
 
 use super::opaque::{ANY_ONE, only};
-use super::{floats, intervals, minutes};
+use super::{floats, intervals, time_texts};
 use crate::views::{MANY_BUFFERS, compact};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,17 +20,28 @@ pub(super) enum Step {
     FloatKey,
     /// Intervals or durations, as whole days and the rest.
     InDays,
-    /// The texts of timestamps, with seconds.
-    WithSeconds,
+    /// The nanoseconds of an interval that make no whole minute.
+    BelowMinutes,
+    /// The texts of dates or timestamps, as Arrow reads them.
+    RegularTime,
     /// Zero in place of a negative `BIGINT`.
     NotNegative,
+    /// The same structs or maps, with nothing inside those that are NULL.
+    EmptyNulls,
     /// The same values, in few buffers.
     Compact,
 }
 
 impl Step {
-    pub(super) const ALL: [Self; 5] =
-        [Self::FloatKey, Self::InDays, Self::WithSeconds, Self::NotNegative, Self::Compact];
+    pub(super) const ALL: [Self; 7] = [
+        Self::FloatKey,
+        Self::InDays,
+        Self::BelowMinutes,
+        Self::RegularTime,
+        Self::NotNegative,
+        Self::EmptyNulls,
+        Self::Compact,
+    ];
 
     pub(super) fn put_around(self, value: &mut Expr) {
         *value = ScalarUDF::from(self).call(vec![std::mem::take(value).unalias()]);
@@ -43,9 +55,16 @@ impl Step {
         Ok(match self {
             Self::FloatKey => floats::keys(values),
             Self::InDays => intervals::in_days(values)?,
-            Self::WithSeconds => minutes::all_with_seconds(values)?,
+            Self::BelowMinutes => intervals::below_minutes(values)?,
+            Self::RegularTime => time_texts::regular_times(values)?,
             Self::NotNegative => match values.as_primitive_opt::<Int64Type>() {
                 Some(numbers) => Arc::new(numbers.unary::<_, Int64Type>(|number| number.max(0))),
+                None => values.clone(),
+            },
+            Self::EmptyNulls => match values.nulls() {
+                Some(nulls) => {
+                    take(values, &UInt64Array::new((0..nulls.len() as u64).collect(), Some(nulls.clone())), None)?
+                }
                 None => values.clone(),
             },
             Self::Compact => compact(values, MANY_BUFFERS)?,
@@ -58,8 +77,10 @@ impl ScalarUDFImpl for Step {
         match self {
             Self::FloatKey => "float_key",
             Self::InDays => "in_days",
-            Self::WithSeconds => "with_seconds",
+            Self::BelowMinutes => "below_minutes",
+            Self::RegularTime => "regular_time",
             Self::NotNegative => "not_negative",
+            Self::EmptyNulls => "empty_nulls",
             Self::Compact => "compact",
         }
     }
@@ -74,7 +95,11 @@ impl ScalarUDFImpl for Step {
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        if *self == Self::InDays { Ok(intervals::INTERVAL) } else { only(arguments).cloned() }
+        match self {
+            Self::InDays => Ok(intervals::INTERVAL),
+            Self::BelowMinutes => Ok(DataType::Int64),
+            _ => only(arguments).cloned(),
+        }
     }
 
     fn return_field_from_args(&self, call: ReturnFieldArgs) -> Result<FieldRef> {

@@ -152,7 +152,7 @@ fn ends_in_aggregate(plan: &LogicalPlan) -> bool {
         LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) | LogicalPlan::Filter(_) => {
             plan.inputs().into_iter().any(ends_in_aggregate)
         }
-        _ => matches!(plan, LogicalPlan::Aggregate(_)) || plan.max_rows().is_some_and(|rows| rows <= 1),
+        _ => is_total(plan, false) || plan.max_rows().is_some_and(|rows| rows <= 1),
     }
 }
 

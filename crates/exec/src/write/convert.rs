@@ -18,7 +18,7 @@ use arrow::row::{RowConverter, SortField};
 use arrow::temporal_conversions::as_datetime_with_timezone;
 use arrow::util::display::array_value_to_string;
 
-use crate::repairs::{all_with_seconds, in_zone};
+use crate::repairs::{in_zone, regular_times};
 
 pub(super) const UTC: &str = "+00:00";
 
@@ -187,8 +187,8 @@ fn parsed(values: &ArrayRef, to: &DataType, zone: &str) -> Result<ArrayRef> {
     };
     refuse(values, &BooleanArray::from_unary(texts, is_finer), to)?;
     match to {
-        Timestamp(unit, Some(_)) => strictly(&in_zone(&all_with_seconds(values)?, *unit, zone, false)?, to),
-        Timestamp(_, None) => strictly(&all_with_seconds(values)?, to),
+        Timestamp(unit, Some(_)) => strictly(&in_zone(&regular_times(values)?, *unit, zone, false)?, to),
+        Timestamp(_, None) => strictly(&regular_times(values)?, to),
         _ => strictly(values, to),
     }
 }

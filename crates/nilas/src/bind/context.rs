@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::catalog::TableFunctionArgs;
 use datafusion::common::{DFSchema, TableReference, plan_datafusion_err};
 use datafusion::config::ConfigOptions;
@@ -11,7 +11,9 @@ use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, ScalarUDFImpl, TableSource, WindowUDF};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, ExprSchemable, HigherOrderUDF, ScalarUDF, ScalarUDFImpl, TableSource, WindowUDF, cast,
+};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use futures::FutureExt;
 
@@ -52,7 +54,13 @@ impl ContextProvider for Context<'_> {
         let function = self.state.table_functions().get(&name.to_lowercase()).ok_or_else(|| {
             plan_datafusion_err!("no table function named '{name}'; to read a file, write FROM 'path'")
         })?;
-        let arguments = arguments.into_iter().map(|argument| self.fold(argument)).collect::<Result<Vec<_>>>()?;
+        // The series of DataFusion take nanoseconds only.
+        let in_nanoseconds = |argument: Expr| match argument.get_type(&DFSchema::empty()) {
+            Ok(DataType::Timestamp(_, zone)) => cast(argument, DataType::Timestamp(TimeUnit::Nanosecond, zone)),
+            _ => argument,
+        };
+        let arguments =
+            arguments.into_iter().map(|argument| self.fold(in_nanoseconds(argument))).collect::<Result<Vec<_>>>()?;
         function.create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state)).map(provider_as_source)
     }
 

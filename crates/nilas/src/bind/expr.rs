@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{
 use super::query::{empty_body, query_of};
 use super::select::{Computed, Output};
 use super::uuids::ToUuid;
-use super::{Binder, names, time_formats};
+use super::{Binder, names, times};
 use crate::error::{Error, Result, Translate};
 use crate::sql::limits::{self, MAX_NESTING, check_depth, check_doublings};
 use crate::sql::refuse;
@@ -150,7 +150,7 @@ impl<'w> Walk<'w, '_> {
             }
             Expr::Function(call) => {
                 let aggregates = self.binder.check_call(call)?;
-                time_formats::check(call)?;
+                times::check_format(call)?;
                 self.aggregate = self.aggregate.or(aggregates.then_some(self.level));
             }
             Expr::Value(ValueWithSpan { value: Value::Placeholder(name), .. }) => {

@@ -202,7 +202,7 @@ impl Binder<'_> {
         let stamp = match value.data_type() {
             DataType::Date32 | DataType::Date64 => value.cast_to(&micros(None)).ok(),
             DataType::Timestamp(..) => Some(value.clone()),
-            _ => value.try_as_str().flatten().map(|text| nilas_exec::with_seconds(text).as_ref().into()),
+            _ => value.try_as_str().flatten().map(|text| nilas_exec::regular_time(text).as_ref().into()),
         };
         match stamp.and_then(|stamp| stamp.cast_to(&micros(Some(zone))).ok()) {
             Some(ScalarValue::TimestampMicrosecond(Some(micros), _)) => Ok(Version::Time(micros.div_euclid(1_000))),

@@ -28,7 +28,6 @@ mod select;
 mod show;
 mod statement;
 mod tables;
-mod time_formats;
 mod times;
 mod types;
 mod uuids;

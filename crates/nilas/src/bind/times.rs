@@ -13,6 +13,7 @@ use super::Binder;
 use super::expr::Aliases;
 use super::literals::{arguments, quoted_text};
 use super::types::{cast_to, timestamp, unit_for};
+use crate::error::{Error, Result};
 
 const NANOSECOND_YEARS: RangeInclusive<u32> = 1677..=2262;
 
@@ -27,7 +28,7 @@ impl Binder<'_> {
             }) => {
                 // A constant of `AS OF` or of a table function meets none of the engine's repairs.
                 if let Value::SingleQuotedString(text) = &mut value.value {
-                    *text = nilas_exec::with_seconds(text).into_owned();
+                    *text = nilas_exec::regular_time(text).into_owned();
                 }
                 *digits = value.value.clone().into_string().filter(|text| needs_nanoseconds(text)).map(|_| 9);
             }
@@ -89,6 +90,22 @@ impl Binder<'_> {
     }
 }
 
+/// Refuses a format of Spark or PostgreSQL, such as `'yyyy-MM'`, which would come back as it is.
+pub(super) fn check_format(call: &mut ast::Function) -> Result<()> {
+    const FOR_DURATIONS: [&str; 2] = ["pretty", "ISO8601"];
+    if matches!(call.name.to_string().as_str(), "to_char" | "date_format")
+        && let Some(format) = arguments(call).get(1).and_then(|format| quoted_text(format))
+        && format.contains(char::is_alphabetic)
+        && !format.contains('%')
+        && !FOR_DURATIONS.contains(&format)
+    {
+        return Err(Error::invalid(format_args!(
+            "the format '{format}' has no fields: write them as in '%Y-%m-%d %H:%M:%S'"
+        )));
+    }
+    Ok(())
+}
+
 /// Casts the dates and texts among `operands` to the type of the timestamps among them, if there are any.
 pub(super) fn unify(operands: &mut [(&mut Expr, DataType)], compared: bool) {
     let stamps = || {
@@ -109,6 +126,10 @@ pub(super) fn unify(operands: &mut [(&mut Expr, DataType)], compared: bool) {
     for (operand, of) in operands {
         match of {
             DataType::Timestamp(own, zone) if *own > unit => cast_to(operand, timestamp(unit, zone.as_deref())),
+            // A difference would read it as UTC.
+            DataType::Timestamp(_, None) if !compared && zone.is_some() => {
+                cast_to(operand, timestamp(unit, zone.as_deref()))
+            }
             _ if takes_a_unit(of) => cast_to(operand, timestamp(unit, zone.as_deref())),
             _ => {}
         }

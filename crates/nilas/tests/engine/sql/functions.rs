@@ -1,6 +1,10 @@
 //! Functions and casts that stock DataFusion answers wrongly, or only for some types.
 
+use std::sync::Arc;
+
 use nilas::ErrorKind::{Invalid, Unsupported};
+use nilas::arrow::array::{Int64Array, RecordBatch, StructArray};
+use nilas::arrow::datatypes::{DataType, Field};
 
 use super::Sql;
 
@@ -11,6 +15,7 @@ fn nvl_and_ifnull_keep_any_type() {
         "SELECT ifnull(n, 0), arrow_typeof(nvl(d, d)), nvl(NULL, {'a': 1}) FROM t",
         "12345678901234567.89|Date32|{a: 1}",
     );
+    sql.rows("SELECT ifnull(nullif(d, d), '2020-01-01'), coalesce(NULL, 'true', false) FROM t", "2020-01-01|true");
     sql.fails("SELECT nvl(1, 2, 3)", Invalid, "2 arguments");
 }
 
@@ -114,4 +119,66 @@ fn decimals_have_room_on_the_way_to_a_result_that_fits() {
         "3.7500000000000000000000|true|100|-100",
     );
     sql.fails("SELECT a / (b - b) FROM t", Invalid, "division by zero");
+}
+
+#[test]
+fn the_text_of_a_time_may_lack_padding_or_have_space_around_it() {
+    let texts =
+        "(VALUES ('2024-3-1'), (' 2024-03-01 '), ('2024-03-01 1:02'), ('2024-03-01 1:2'), ('é024-03-01 01:02')) v(s)";
+    let sql = Sql::new("");
+    sql.rows(&format!("SELECT TRY_CAST(s AS DATE) FROM {texts}"), "2024-03-01 2024-03-01 2024-03-01 NULL NULL");
+    sql.rows(&format!("SELECT TRY_CAST(s AS TIMESTAMP)::TIME FROM {texts}"), "00:00:00 00:00:00 01:02:00 NULL NULL");
+    sql.rows(
+        "SELECT to_timestamp('2024-03-01 01:02'), to_unixtime('1970010101', f) FROM (VALUES ('%Y%m%d%H')) v(f)",
+        "2024-03-01T01:02:00Z|3600",
+    );
+}
+
+#[test]
+fn a_session_zone_does_not_move_an_instant() {
+    let sql = Sql::new("SET TIME ZONE 'Europe/Oslo'");
+    sql.rows(
+        "SELECT to_timestamp(n), to_timestamp(1717243200) FROM (VALUES (1717243200)) v(n)",
+        "2024-06-01T14:00:00+02:00|2024-06-01T14:00:00+02:00",
+    );
+    sql.rows("SELECT extract(epoch FROM TIMESTAMPTZ '2024-06-01 12:00:00' - TIMESTAMP '2024-06-01 12:00:00')", "0.0");
+}
+
+#[test]
+fn days_may_be_added_into_a_change_of_the_clock() {
+    let sql = Sql::new("SET TIME ZONE 'Europe/Oslo'");
+    for (start, step, end) in [
+        ("2024-03-30 02:30:00", "+ INTERVAL '1 day'", "2024-03-31T03:30:00+02:00"),
+        ("2024-03-30 12:00:00", "+ INTERVAL '1 day 1 hour'", "2024-03-31T13:00:00+02:00"),
+        ("2024-03-30 12:00:00", "+ INTERVAL '24 hours'", "2024-03-31T13:00:00+02:00"),
+        ("2024-11-27 02:30:00", "- INTERVAL '1 month'", "2024-10-27T02:30:00+01:00"),
+        ("2024-10-27 02:30:00+02:00", "+ INTERVAL '1 minute'", "2024-10-27T02:31:00+02:00"),
+    ] {
+        sql.rows(
+            &format!("SELECT s::TIMESTAMPTZ {step} FROM (VALUES ('{start}'), (NULL)) v(s)"),
+            &format!("{end} NULL"),
+        );
+    }
+}
+
+#[test]
+fn a_series_in_from_takes_timestamps() {
+    let series = "FROM generate_series(TIMESTAMP '2024-01-01', TIMESTAMP '2024-01-01 12:00', INTERVAL '12 hours')";
+    Sql::new("").rows(series, "2024-01-01T00:00:00 2024-01-01T12:00:00");
+}
+
+#[test]
+fn a_struct_or_map_that_is_null_has_nothing_inside() {
+    let sql = Sql::new(
+        "CREATE TABLE t AS FROM (VALUES (1, {'a': 10}, MAP {'a': 1}), (2, {'a': 20}, MAP {'a': 2})) v(id, s, m)",
+    );
+    sql.rows("SELECT (CASE WHEN id = 1 THEN s END).a, (CASE WHEN id = 1 THEN m END)['a'] FROM t", "10|1 NULL|NULL");
+    sql.rows("SELECT x.a FROM (SELECT nullif(s, {'a': 20}) AS x FROM t)", "10 NULL");
+
+    let fields = vec![Field::new("a", DataType::Int64, false)].into();
+    let masked =
+        StructArray::new(fields, vec![Arc::new(Int64Array::from(vec![10, 20]))], Some(vec![true, false].into()));
+    let batch = RecordBatch::try_from_iter([("s", Arc::new(masked) as _)]).unwrap();
+    sql.session.register_batches("given", batch.schema(), vec![batch]).unwrap();
+    sql.rows("SELECT s.a FROM given", "10 NULL");
 }

@@ -23,6 +23,10 @@ fn a_difference_of_timestamps_compares_with_days_and_months() {
         ("gap IN (INTERVAL '1 day', INTERVAL '-1 day -1 hour')", "2 4"),
         ("gap IS DISTINCT FROM INTERVAL '1 day'", "1 3 4 5 6"),
         ("CASE gap WHEN INTERVAL '1 day' THEN true END", "2"),
+        ("gap > ALL (SELECT INTERVAL '1 day')", "3 5"),
+        ("gap IN (SELECT INTERVAL '1 day')", "2"),
+        ("gap NOT IN (SELECT INTERVAL '1 day')", "1 3 4 5"),
+        ("extract(day FROM greatest(gap, INTERVAL '0 days')) = 60", "3"),
     ] {
         sql.rows(&format!("SELECT id FROM g WHERE {test} ORDER BY id"), ids);
     }
@@ -55,6 +59,11 @@ fn intervals_are_sorted_and_chosen_by_length_and_keep_their_form() {
         "25 hours|1 mons|1 mons 1 days|25 hours|NULL",
     );
     sql.fails("SELECT max(i) OVER () FROM m", Unsupported, "max of intervals over a window");
+    sql.fails(
+        "SELECT count(*) OVER (ORDER BY i RANGE INTERVAL '1 day' PRECEDING) FROM m",
+        Unsupported,
+        "RANGE with an offset",
+    );
 }
 
 #[test]

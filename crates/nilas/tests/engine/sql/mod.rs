@@ -3,6 +3,7 @@
 mod api;
 mod catalogs;
 mod copy;
+mod correlation;
 mod floats;
 mod functions;
 mod grouping;

@@ -185,7 +185,7 @@ fn a_table_shows_its_required_columns_and_its_properties() {
     let sql = Warehouse::new("CREATE TABLE t (id BIGINT NOT NULL, v INT) WITH ('owner' = 'ops', 'my.api-token' = 'x')");
     sql.rows("DESCRIBE t", "id|Int64|NO v|Int32|YES");
     sql.gives(
-        "FROM t$properties WHERE key IN ('format-version', 'owner', 'my.api-token')",
+        "SELECT * FROM t$properties WHERE key IN ('format-version', 'owner', 'my.api-token')",
         "key|value format-version|2 my.api-token|*** owner|ops",
     );
     sql.fails("SHOW TBLPROPERTIES t", Unsupported, "$properties");
