@@ -26,7 +26,7 @@ use crate::no_vortex::Vortex;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
 use crate::repairs::{CompactAfterLoops, ForgetOrderings, PushProjections, SortAgain, UnlimitSortedDistinct};
-use crate::scan::external;
+use crate::scan::{LeadScans, external};
 use crate::settings::Settings;
 use crate::table::OpenTable;
 use crate::unread_fields::PassOverUnreadFields;
@@ -85,6 +85,7 @@ impl Engine {
         insert_before("EnsureRequirements", Arc::new(ForgetOrderings));
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
+        insert_before("EnsureCooperative", Arc::new(LeadScans));
         insert_before("SanityCheckPlan", Arc::new(SortAgain));
         rules.push(Arc::new(UnlimitSortedDistinct));
         rules.push(Arc::new(CompactAfterLoops));

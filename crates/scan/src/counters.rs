@@ -124,6 +124,8 @@ counters! {
         RowsProven = "rows_proven",
         /// Times that measured cost changed the order of a row group's filters.
         FiltersReordered = "filters_reordered",
+        /// Files and row groups that were put in order for a top-k sort.
+        PartsRanked = "parts_ranked",
     }
 }
 

@@ -43,7 +43,7 @@ pub use network::{Network, Prefetch, Series};
 pub use nilas_store::{Storage, is_remote, is_web, panic_text, redact, redact_within, split_store};
 pub use ranges::{RangeKey, Ranges};
 pub use reader::{ColumnFilter, ColumnReader, FileFormat, FileReader, Runs, TableFormat};
-pub use run::{Part, Request, Scan, Scanner, Step};
+pub use run::{Lead, Part, Request, Scan, Scanner, Step};
 pub use source::{Expected, Identity, Source};
 pub use struct_nulls::push_down_nulls;
 pub use switches::{Switch, Switches};

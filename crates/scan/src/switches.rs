@@ -43,6 +43,7 @@ switches! {
     PartialPages = "partial_pages": "Decompress a page only as far as its last wanted row.",
     ReadAhead = "read_ahead": "Fetch manifests, footers and columns from a store before they are needed, many at once.",
     RuntimeFilters = "runtime_filters": "Apply the filters that joins and top-k sorts learn while they run.",
+    BestFirst = "best_first": "Under a top-k sort, read first the files and row groups whose bounds are best.",
     HashJoin = "hash_join": "Run equi-joins with our hash join, not DataFusion's.",
     DirectAddressing = "direct_addressing": "Look dense integer join keys up in an array, without hashing.",
     MembershipElision = "membership_elision": "Filter by bounds alone where a join's keys are proven contiguous.",

@@ -20,7 +20,6 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 use nilas_scan::Adapter;
 
-use super::KeySlot;
 use super::exec::JoinExec;
 use super::spec::Alone;
 use crate::aggregate::GroupByExec;
@@ -28,14 +27,18 @@ use crate::scan::ScanExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-/// The plan with `slot` handed to every scan that its output `column` allows; `None` if there is none.
-pub(super) fn link(plan: &Plan, column: usize, slot: &Arc<KeySlot>) -> Result<Option<Plan>> {
+/// The plan with `change` made to every scan that its output `column` allows; `None` if there is none.
+pub(crate) fn link(
+    plan: &Plan,
+    column: usize,
+    change: &impl Fn(&ScanExec, usize) -> Option<ScanExec>,
+) -> Result<Option<Plan>> {
     if let Some(scan) = plan.downcast_ref::<ScanExec>() {
-        return Ok(scan.with_key_filter(column, slot).map(|scan| Arc::new(scan) as _));
+        return Ok(change(scan, column).map(|scan| Arc::new(scan) as _));
     }
     let (mut children, mut linked): (Vec<Plan>, _) = (plan.children().into_iter().cloned().collect(), false);
     for (child, column) in sources(plan.as_ref(), column) {
-        if let Some(changed) = link(&children[child], column, slot)? {
+        if let Some(changed) = link(&children[child], column, change)? {
             (children[child], linked) = (changed, true);
         }
     }
@@ -45,7 +48,7 @@ pub(super) fn link(plan: &Plan, column: usize, slot: &Arc<KeySlot>) -> Result<Op
 }
 
 /// The column that `expression` is, under any casts that keep its values.
-pub(super) fn column_of(expression: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Option<usize> {
+pub(crate) fn column_of(expression: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Option<usize> {
     let Some(cast) = expression.downcast_ref::<CastExpr>() else {
         return expression.downcast_ref::<Column>().map(Column::index);
     };

@@ -8,7 +8,7 @@ mod budget;
 mod build;
 mod exec;
 mod key_filter;
-mod lineage;
+pub(crate) mod lineage;
 mod partition;
 mod pass;
 mod probe;

@@ -116,7 +116,7 @@ fn linked(join: &JoinExec) -> Result<JoinExec> {
     for (index, key) in spec.probe_keys.iter().enumerate().filter(|_| filters_scans) {
         let slot = Arc::new(KeySlot::default());
         if let Some(column) = column_of(key, &spec.probe_schema)
-            && let Some(listening) = link(&probe, column, &slot)?
+            && let Some(listening) = link(&probe, column, &|scan, column| scan.with_key_filter(column, &slot))?
         {
             probe = listening;
             spec.slots.push((index, slot));

@@ -68,6 +68,8 @@ pub(super) fn guard_lateral(
     }
     let join = LogicalPlan::Join(Join { right: Arc::new(right), ..join.clone() });
     let joined = if is_plain { Transformed::yes(join) } else { joiner.rewrite(join, config)? };
+    // There may be more of them on its left.
+    let joined = Transformed { tnr: TreeNodeRecursion::Continue, ..joined };
     // The keys are no columns of the join.
     let schema = node.schema().clone();
     or_else(node, joined)

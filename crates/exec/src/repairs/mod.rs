@@ -79,6 +79,14 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     analyzer.push(Arc::new(expressions::RepairExpressions));
 
     let mut optimizer = Optimizer::new().rules;
+    // Joins are removed without a look at the outer columns of lateral subqueries.
+    let place = |name| optimizer.iter().position(|rule| rule.name() == name);
+    if let Some(between) = place("eliminate_join")
+        .zip(place("decorrelate_lateral_join"))
+        .and_then(|(first, last)| optimizer.get_mut(first..=last))
+    {
+        between.rotate_right(1);
+    }
     for rule in &mut optimizer {
         let (stock, order) = (rule.clone(), rule.apply_order());
         *rule = Arc::new(match rule.name() {

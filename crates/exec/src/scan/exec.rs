@@ -21,7 +21,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
 };
-use nilas_scan::{Context, Counter, Request, Scan, Switch, TableSize};
+use nilas_scan::{Context, Counter, Lead, Request, Scan, Switch, TableSize};
 use parking_lot::Mutex;
 
 use super::assigned;
@@ -153,6 +153,14 @@ impl ScanExec {
         let mut spec = Some(ScanSpec::clone(&self.spec)).filter(|spec| spec.request.limit.is_none())?;
         spec.key_filters.push((spec.request.projection[column], slot.clone()));
         slot.listen(spec.size.rows);
+        Some(Self { dynamic: self.dynamic.clone(), ..self.renewed(Arc::new(spec), self.partitions()) })
+    }
+
+    /// The same scan, which starts where its output `column` may be greatest, or least.
+    pub(super) fn with_lead(&self, column: usize, descending: bool) -> Option<Self> {
+        // Under a limit, that would change which rows are the first.
+        let mut spec = Some(ScanSpec::clone(&self.spec)).filter(|spec| spec.request.limit.is_none())?;
+        spec.request.lead = Some(Lead { column: spec.request.projection[column], descending });
         Some(Self { dynamic: self.dynamic.clone(), ..self.renewed(Arc::new(spec), self.partitions()) })
     }
 

@@ -156,6 +156,7 @@ impl TableProvider for ScanProvider {
             projection,
             filters: predicates.iter().map(|predicate| filter::of(predicate, &self.schema)).collect::<Result<_>>()?,
             runtime: None,
+            lead: None,
             limit,
         };
         let mut size = request.table.size(&context).map_err(external)?;

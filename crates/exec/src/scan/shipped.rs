@@ -133,6 +133,7 @@ impl ScanMessage {
             projection,
             filters: predicates.iter().map(|predicate| filter::of(predicate, &columns)).collect::<Result<_>>()?,
             runtime: None,
+            lead: None,
             limit: self.limit.map(|limit| limit as usize),
         };
         let context = Context {

@@ -62,6 +62,7 @@ const CASES: &[[&str; 4]] = &[
     ["key_runs", "SELECT count(*) FROM (SELECT DISTINCT n / 10 FROM t)", "400", "keys_by_run"],
     ["dictionary_keys", "SELECT word, count(*) FROM t GROUP BY word", "same|3857", "codes_returned"],
     ["runtime_filters", "SELECT n FROM t ORDER BY n DESC LIMIT 1", "3999", "files_runtime_pruned"],
+    ["best_first", "SELECT n FROM t ORDER BY n DESC LIMIT 1", "3999", "parts_ranked"],
     ["hash_join", "SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.zone = 2", "1000", "direct_tables"],
     ["direct_addressing", "SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.zone = 2", "1000", "direct_tables"],
     ["membership_elision", "SELECT count(*) FROM t a JOIN t b USING (n) WHERE a.zone = 2", "1000", "membership_elided"],
@@ -101,6 +102,24 @@ fn each_switch_changes_the_work_and_not_the_answer() {
             on[counter] > 0 && (!off.plan.contains(counter) || off[counter] == 0),
             "{switch}\non: {on:?}\noff: {off:?}"
         );
+    }
+}
+
+#[test]
+fn a_top_k_reads_the_best_row_group_and_prunes_the_rest() {
+    let mut table = Table::new(2, &[field(1, "n", "long")]);
+    let files = [1, 3, 0, 2].map(|file| {
+        let values =
+            [2, 0, 3, 1].into_iter().flat_map(|group| (0..250).map(move |row| file * 1_000 + group * 250 + row));
+        table.file(json!({"n": Vec::from_iter(values)})).layout(layout(250, 250)).data()
+    });
+    table.commit(&files);
+    let (db, on) = (table.db(), Mode::default().batch_rows(250));
+    for (order, first) in [("DESC", "3999"), ("ASC", "0")] {
+        let sql = format!("SELECT n FROM t ORDER BY n {order} LIMIT 1");
+        assert_eq!(db.rows_in(&on, &sql), [first]);
+        assert_eq!(db.funnel_in(&on, &sql)["row_groups_read"], 1);
+        assert!(db.funnel_in(&on.clone().off("best_first"), &sql)["row_groups_read"] > 2);
     }
 }
 

@@ -12,6 +12,7 @@ mod conjunction;
 mod costs;
 mod file;
 mod foresee;
+mod lead;
 mod parts;
 mod prune;
 mod queue;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use arrow::datatypes::SchemaRef;
+pub use lead::Lead;
 pub use parts::Part;
 pub use scanner::{Scanner, Step};
 
@@ -45,6 +47,8 @@ pub struct Request {
     pub filters: Vec<Filter>,
     /// Further filters that appear while the scan runs.
     pub runtime: Option<Arc<dyn RuntimeFilters>>,
+    /// The values that a top-k sort above wants most.
+    pub lead: Option<Lead>,
     /// The scan may stop once it has returned this many rows.
     pub limit: Option<usize>,
 }

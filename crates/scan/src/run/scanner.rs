@@ -177,7 +177,10 @@ impl Scan {
     pub(super) fn expand(&self, work: Work) -> Result<Expanded> {
         Ok(match work {
             Work::Table => Expanded::Parts(self.plan()?.into_iter().map(Work::Group).collect()),
-            Work::Group(group) => Expanded::Parts(group.files()?.into_iter().map(Work::File).collect()),
+            Work::Group(group) => {
+                let files = self.best_first(group.files()?, |file, column| file.summary(column));
+                Expanded::Parts(files.into_iter().map(Work::File).collect())
+            }
             Work::File(task) => self.open(task)?,
             Work::RowGroup(file, group) => {
                 match RowGroupScan::start(self, file.clone(), group)
@@ -207,7 +210,9 @@ impl Scan {
         }
         let file = Arc::new(OpenFile::open_to_scan(task, self)?);
         context.count(Counter::FilesRead, 1);
-        Ok(Expanded::Parts(file.row_groups().map(|(group, _)| Work::RowGroup(file.clone(), group)).collect()))
+        let groups = file.row_groups().map(|(group, _)| group).collect();
+        let groups = self.best_first(groups, |&group, column| file.summary(group, column));
+        Ok(Expanded::Parts(groups.into_iter().map(|group| Work::RowGroup(file.clone(), group)).collect()))
     }
 }
 

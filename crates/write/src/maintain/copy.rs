@@ -89,6 +89,7 @@ impl Transaction {
             schema: Arc::new(Schema::new(Vec::from_iter(fields))),
             filters: Vec::new(),
             runtime: None,
+            lead: None,
             limit: None,
         };
         let mut scanner = Scan::new(request, self.workspace.context().clone()).scanner();

@@ -69,6 +69,7 @@ pub fn read(table: Arc<IcebergTable>, hidden: &[Hidden]) -> RecordBatch {
         schema: schema.clone(),
         filters: vec![],
         runtime: None,
+        lead: None,
         limit: None,
     };
     let (mut scanner, mut batches) = (Scan::new(request, Arc::default()).scanner(), Vec::new());

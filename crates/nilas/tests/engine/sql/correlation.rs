@@ -59,6 +59,8 @@ fn an_outer_column_may_lie_within_a_subquery_in_from() {
         "3 7",
     );
     sql.rows("SELECT count(*), count(w) FROM a LEFT JOIN LATERAL (SELECT w FROM b WHERE a.id = NULL) x ON true", "5|0");
+    let chain = "FROM a LEFT JOIN b z ON z.id = a.v, LATERAL (SELECT w FROM b WHERE b.id = z.w) x, LATERAL (SELECT w FROM b WHERE b.id = x.w) y";
+    sql.rows(&format!("SELECT DISTINCT a.id, y.w {chain} ORDER BY 1"), "1|3 7|2");
     sql.fails("SELECT (SELECT max(w) FROM b WHERE b.id % 2 = a.id GROUP BY b.id) FROM a", Invalid, "more than one row");
 }
 
