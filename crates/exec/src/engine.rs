@@ -7,6 +7,7 @@ use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use datafusion::prelude::SessionConfig;
 use nilas_iceberg::IcebergTable;
 use nilas_parquet::Parquet;
@@ -25,7 +26,9 @@ use crate::metadata_count::CountFromMetadata;
 use crate::no_vortex::Vortex;
 use crate::order::{KeepBuildSides, OrderingPlanner};
 use crate::pushdown::IfNamesAreClear;
-use crate::repairs::{CompactAfterLoops, ForgetOrderings, PushProjections, SortAgain, UnlimitSortedDistinct};
+use crate::repairs::{
+    CompactAfterLoops, ForgetOrderings, KeepBestGroups, PushProjections, SortAgain, UnlimitSortedDistinct,
+};
 use crate::scan::{LeadScans, external};
 use crate::settings::Settings;
 use crate::table::OpenTable;
@@ -73,6 +76,9 @@ impl Engine {
         }
         for rule in rules.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
             *rule = Arc::new(PushProjections);
+        }
+        for rule in rules.iter_mut().filter(|rule| rule.name() == TopKAggregation::new().name()) {
+            *rule = Arc::new(KeepBestGroups);
         }
         let mut insert_before = |stock: &str, rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>| {
             rules.insert(rules.iter().position(|rule| rule.name() == stock).unwrap_or(rules.len()), rule);

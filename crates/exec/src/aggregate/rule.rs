@@ -6,7 +6,6 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, InputOrderMode};
 use nilas_scan::{Switch, Switches};
@@ -14,6 +13,7 @@ use nilas_scan::{Switch, Switches};
 use super::exec::GroupByExec;
 use super::spec::Spec;
 use super::{codes, keys};
+use crate::repairs::KeepBestGroups;
 use crate::settings::switches;
 
 /// Each string key that is not codes takes a hash table of its own. With more, DataFusion's single table is faster.
@@ -27,7 +27,7 @@ impl PhysicalOptimizerRule for OwnAggregates {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, options: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let switches = switches(options);
         // This marks the aggregates that need keep only their best few groups, which stay DataFusion's.
-        let plan = TopKAggregation::new().optimize(plan, options)?;
+        let plan = KeepBestGroups.optimize(plan, options)?;
         plan.transform_up(|node| {
             let Some(first) = covered(node.as_ref(), switches) else {
                 return Ok(Transformed::no(node));

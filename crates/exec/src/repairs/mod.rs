@@ -1,6 +1,7 @@
 //! Rules and functions for what stock DataFusion would answer wrongly or not at all.
 
 mod arithmetic;
+mod best_groups;
 mod buffers;
 mod calendar;
 mod captures;
@@ -44,6 +45,7 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::optimizer::{Analyzer, Optimizer};
 
+pub(crate) use self::best_groups::KeepBestGroups;
 pub(crate) use self::buffers::CompactAfterLoops;
 pub(crate) use self::calendar::per_second;
 pub(crate) use self::daylight::in_zone;

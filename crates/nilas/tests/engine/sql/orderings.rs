@@ -70,3 +70,21 @@ fn a_sort_by_one_column_under_two_names_goes_below_a_union() {
         "1|1|1 2|NULL|2 2|7|2 5|5|5 NULL|NULL|NULL NULL|3|NULL",
     );
 }
+
+#[test]
+fn an_aggregate_keeps_only_its_best_groups_if_the_sort_sees_them_as_they_are() {
+    let sql = Sql::new("CREATE VIEW g AS SELECT value % 10 AS k, max(value) AS m FROM range(100) GROUP BY 1");
+    for (query, rows, is_limited) in [
+        ("m FROM g ORDER BY m DESC NULLS LAST", "99 98", true),
+        ("-m AS m FROM g ORDER BY 1 DESC NULLS LAST", "-90 -91", false),
+        ("m, count(*) OVER () FROM g ORDER BY m DESC NULLS LAST", "99|10 98|10", false),
+        ("k % 5 AS k FROM (SELECT DISTINCT k FROM g) ORDER BY 1", "0 0", false),
+    ] {
+        sql.rows(&format!("SELECT {query} LIMIT 2"), rows);
+        assert_eq!(
+            sql.lines(&format!("EXPLAIN SELECT {query} LIMIT 2")).concat().contains("lim=[2]"),
+            is_limited,
+            "{query}"
+        );
+    }
+}
