@@ -31,7 +31,7 @@ build: toolchain
 	cargo build --workspace
 
 test: toolchain python
-	cargo test --workspace
+	cargo test --locked --workspace
 	@$(MAKE) --no-print-directory module
 	NILAS="$(NILAS)" PYTHONPATH="$(MODULE)" "$(DEV)/pytest"
 
@@ -49,7 +49,7 @@ check-install: toolchain python
 
 lint: toolchain python
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	@scripts/venv dev requirements-dev.txt >/dev/null
 	"$(DEV)/ruff" check
 	"$(DEV)/ruff" format --check

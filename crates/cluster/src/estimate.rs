@@ -1,15 +1,10 @@
 //! Guesses how large a join's build side is, to choose between copying it and shuffling both sides.
 
 use datafusion::physical_plan::StatisticsArgs;
-use nilas_exec::shipping::{Aggregate, Join, Plan};
-
-/// The bytes that a value of no fixed width is guessed to take.
-const VARIABLE_WIDTH: usize = 32;
+use nilas_exec::shipping::{Aggregate, Join, Plan, row_bytes};
 
 pub(crate) fn bytes(plan: &Plan) -> u64 {
-    let schema = plan.schema();
-    let widths = schema.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(VARIABLE_WIDTH));
-    rows(plan).saturating_mul(widths.sum::<usize>().max(1)) as u64
+    rows(plan).saturating_mul(row_bytes(&plan.schema()).max(1)) as u64
 }
 
 /// Rather too many than too few: groups count as their rows, and a join as its probe side.

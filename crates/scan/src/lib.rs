@@ -48,7 +48,7 @@ pub use source::{Expected, Identity, Source};
 pub use struct_nulls::push_down_nulls;
 pub use switches::{Switch, Switches};
 pub use table::{Address, Bucket, Deletes, EqualityDeletes, FileGroup, FileTask, Hidden, Lineage, Table, TableSize};
-pub use value::{Summary, Value};
+pub use value::{Summary, Value, per_second};
 
 /// What a user's `path` means: a local path, or the URL as it is. A store that nilas lacks is refused by its name.
 pub fn local_path(path: &str) -> Result<&str> {

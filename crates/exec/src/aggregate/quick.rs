@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::{Array, ArrayData, ArrayRef, RecordBatch, make_array};
 use arrow::buffer::{Buffer, NullBuffer};
-use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr::expressions::{BinaryExpr, CaseExpr, Literal};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use nilas_kernels::{Isa, floor_to, narrow_decimals};
+use nilas_scan::per_second;
 
 use super::keys::natives;
 
@@ -101,12 +102,7 @@ fn floor<'a>(expression: &'a Expression, schema: &Schema) -> Option<(Form, Vec<&
         }
         _ => return None,
     };
-    let tick = match unit {
-        TimeUnit::Second => SECOND,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    };
+    let tick = SECOND / per_second(unit);
     let form = Form::Floor { stride: stride / tick, origin: origin / tick, reach: (1 << 61) / tick };
     (stride % tick == 0 && origin % tick == 0).then(|| (form, vec![operand]))
 }

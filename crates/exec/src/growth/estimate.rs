@@ -8,10 +8,10 @@ use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, IntervalMonthD
 use datafusion::common::{ScalarValue, not_impl_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
+use nilas_scan::per_second;
 
 use super::MAX_CALL_BYTES;
 use super::sizes::{INDEX_BYTES, Measure, width};
-use crate::repairs::per_second;
 
 const SECOND_NANOS: f64 = 1e9;
 const DAY_NANOS: f64 = 86_400.0 * SECOND_NANOS;

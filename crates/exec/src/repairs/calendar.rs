@@ -18,6 +18,7 @@ use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+use nilas_scan::per_second;
 
 const DAY: i64 = 86_400;
 /// The calendar, with its weekdays, repeats after 400 years.
@@ -25,15 +26,6 @@ const CYCLE: i64 = 146_097 * DAY;
 const CYCLE_MONTHS: i32 = 4_800;
 /// Within so many seconds of 1970, the start of a time's year still fits nanoseconds. Outside, no zone changes.
 const NEAR: i64 = 290 * 365 * DAY;
-
-pub(crate) fn per_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
-    }
-}
 
 /// Replaces `function` if it is one of the two. It keeps its name.
 pub(super) fn widen(function: &mut Arc<ScalarUDF>) {

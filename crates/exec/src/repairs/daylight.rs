@@ -18,8 +18,8 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, lit,
 };
+use nilas_scan::per_second;
 
-use super::calendar::per_second;
 use super::opaque::{ANY_MANY, only};
 
 /// Casts dates, texts or plain timestamps to timestamps in `zone`. If `safe`, what has no such value becomes NULL.

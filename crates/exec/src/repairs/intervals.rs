@@ -17,8 +17,8 @@ use datafusion::logical_expr::{
     BinaryExpr, Case, Cast, ColumnarValue, Expr, ExprSchemable, LogicalPlanBuilder, Operator, ScalarFunctionArgs,
     ScalarUDFImpl, Signature, lit,
 };
+use nilas_scan::per_second;
 
-use super::calendar::per_second;
 use super::opaque::ANY_MANY;
 use super::step::Step;
 

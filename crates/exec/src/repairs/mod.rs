@@ -47,7 +47,6 @@ use datafusion::optimizer::{Analyzer, Optimizer};
 
 pub(crate) use self::best_groups::KeepBestGroups;
 pub(crate) use self::buffers::CompactAfterLoops;
-pub(crate) use self::calendar::per_second;
 pub(crate) use self::daylight::in_zone;
 pub use self::dependencies::without_dependencies;
 pub(crate) use self::distinct::UnlimitSortedDistinct;

@@ -13,8 +13,8 @@ use datafusion::logical_expr::{
     BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, binary_expr, lit,
 };
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
+use nilas_scan::per_second;
 
-use super::calendar::per_second;
 use super::opaque::Opaque;
 use super::volatile::without_copies;
 use super::walk::{input_schema, rewrite_expressions};

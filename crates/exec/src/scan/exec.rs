@@ -37,6 +37,11 @@ const FILTERED_SHARE: f64 = 0.2;
 /// The bytes that a value of no fixed width is guessed to take.
 const VARIABLE_WIDTH: usize = 32;
 
+/// A guess at the bytes of one row.
+pub fn row_bytes(schema: &Schema) -> usize {
+    schema.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(VARIABLE_WIDTH)).sum()
+}
+
 /// What planning settled about a scan.
 #[derive(Clone, Debug)]
 pub(super) struct ScanSpec {
@@ -265,13 +270,8 @@ impl ExecutionPlan for ScanExec {
             let share = if request.filters.is_empty() || estimate.is_some() { 1.0 } else { FILTERED_SHARE };
             let partitions = arguments.partition().map_or(1, |_| self.partitions());
             let rows = ((rows as f64 * share) as usize).min(request.limit.unwrap_or(usize::MAX)).div_ceil(partitions);
-            let width = request
-                .schema
-                .fields()
-                .iter()
-                .map(|field| field.data_type().primitive_width().unwrap_or(VARIABLE_WIDTH));
             statistics.num_rows = Precision::Inexact(rows);
-            statistics.total_byte_size = Precision::Inexact(rows.saturating_mul(width.sum()));
+            statistics.total_byte_size = Precision::Inexact(rows.saturating_mul(row_bytes(&request.schema)));
         }
         Ok(Arc::new(statistics))
     }

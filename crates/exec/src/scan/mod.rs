@@ -18,7 +18,7 @@ pub(crate) use assigned::execute_with;
 pub(crate) use condition::of as condition_of;
 use datafusion::error::DataFusionError;
 pub(crate) use exec::ScanExec;
-pub use exec::progress;
+pub use exec::{progress, row_bytes};
 pub(crate) use lead::LeadScans;
 pub use provider::same_rows;
 pub(crate) use provider::{ScanProvider, for_session};

@@ -38,6 +38,7 @@ use crate::give_way::GiveWay;
 pub use crate::join::Join;
 use crate::join::{LinkJoinsToScans, UseOurJoin};
 use crate::scan::ScanExec;
+pub use crate::scan::row_bytes;
 
 /// A node and all below it.
 pub type Plan = Arc<dyn ExecutionPlan>;

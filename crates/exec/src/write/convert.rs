@@ -17,6 +17,7 @@ use arrow::error::ArrowError;
 use arrow::row::{RowConverter, SortField};
 use arrow::temporal_conversions::as_datetime_with_timezone;
 use arrow::util::display::array_value_to_string;
+use nilas_scan::per_second;
 
 use crate::repairs::{in_zone, regular_times};
 
@@ -222,7 +223,7 @@ fn rounded(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 /// What the clock in `zone` shows at each of these instants.
 fn on_clock(instants: &ArrayRef, unit: TimeUnit, zone: &str) -> Result<ArrayRef> {
-    let (zone, per_second) = (zone.parse::<Tz>()?, crate::repairs::per_second(unit));
+    let (zone, per_second) = (zone.parse::<Tz>()?, per_second(unit));
     let shifted = |ticks: i64| {
         let time = as_datetime_with_timezone::<TimestampSecondType>(ticks.div_euclid(per_second), zone)?;
         ticks.checked_add(i64::from(time.fixed_offset().offset().local_minus_utc()) * per_second)

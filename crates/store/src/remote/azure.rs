@@ -9,7 +9,8 @@ use std::sync::Arc;
 use object_store::azure::{AzureConfigKey as Key, MicrosoftAzureBuilder};
 
 use super::bucket::{Store, retries};
-use super::transport::{Failure, Transport};
+use super::failure::Failure;
+use super::transport::Transport;
 use crate::Properties;
 use crate::properties::{endpoint, flag, header_safe, plain_name, text, variable};
 

@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::azure;
-use super::transport::{Clients, Failure, Transport};
+use super::failure::Failure;
+use super::transport::{Clients, Transport};
 use crate::Properties;
 use crate::aws::{self, Credentials};
 use crate::location::{Location, Service};

@@ -5,6 +5,7 @@
 
 mod azure;
 mod bucket;
+mod failure;
 mod read;
 mod transport;
 mod verbatim;
@@ -16,10 +17,10 @@ use std::sync::Arc;
 
 pub(crate) use bucket::Buckets;
 use bucket::{Bucket, Store};
+use failure::Failure;
 use http::StatusCode;
 use object_store::path::Path;
 pub use read::{Contents, Fetched, Version, Wanted};
-use transport::Failure;
 use verbatim::Verbatim;
 
 use crate::location::{Location, Service};

@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use http::StatusCode;
 use object_store::{GetOptions, GetRange, ObjectMeta};
 
-use super::transport::Failure;
+use super::failure::Failure;
 use super::{Object, web};
 use crate::location::Service;
 use crate::{Error, ErrorKind, Result};

@@ -1,10 +1,9 @@
 //! Carries each HTTP request to a whole answer, or to a failure that holds no secret.
 //!
 //! This is the one place that retries: after a server's error, a lost connection, a short body or a silence.
-//! Of a refusal only the status and the error code are kept, since S3 quotes the request's token in the rest.
 
 use std::collections::HashMap;
-use std::fmt::{self, Display};
+use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,13 +13,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
 use object_store::ClientOptions;
-use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
-};
+use object_store::client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
+use super::failure::{Failure, Nature};
 use crate::Properties;
 use crate::error::root_cause;
 use crate::properties::{seconds, text};
@@ -50,107 +48,6 @@ const MAX_BODY_BYTES: usize = 1 << 30;
 
 /// Memory is set aside for this much of a body on its header's word.
 const TRUSTED_BODY_BYTES: u64 = 16 << 20;
-
-/// Error codes that S3 sends with a status of 400 or 409, although another attempt may pass.
-const PASSING_CODES: [&str; 2] = ["RequestTimeout", "ConditionalRequestConflict"];
-
-/// Why a request failed.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Failure {
-    pub(crate) status: Option<StatusCode>,
-    /// The store's own word for it, such as `NoSuchKey`.
-    pub(crate) code: Option<String>,
-    /// Where S3 says that the bucket is.
-    pub(crate) region: Option<String>,
-    /// How often the request was sent.
-    pub(crate) attempts: u32,
-    why: String,
-    nature: Nature,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Nature {
-    #[default]
-    Lasting,
-    Passing,
-    Silence,
-}
-
-impl Failure {
-    fn new(nature: Nature, why: impl Display) -> Self {
-        Self { nature, why: why.to_string(), ..Self::default() }
-    }
-
-    fn of_connection(error: reqwest::Error) -> Self {
-        let (error, nature) = match error.without_url() {
-            error if error.is_timeout() => (error, Nature::Silence),
-            error if error.is_builder() || error.is_redirect() => (error, Nature::Lasting),
-            error => (error, Nature::Passing),
-        };
-        let what = if error.is_connect() { "cannot connect to the server" } else { "the request failed" };
-        Self::new(nature, format_args!("{what}: {}", root_cause(&error)))
-    }
-
-    fn of_answer(answer: &http::Response<Bytes>) -> Self {
-        /// Longer than any code or region.
-        const MAX_WORD_BYTES: usize = 64;
-        let is_word = |text: &&str| {
-            text.len() <= MAX_WORD_BYTES && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-        };
-        let body = String::from_utf8_lossy(answer.body());
-        let find = |name: &str, tag: &str| {
-            let in_body = || Some(body.split_once(tag)?.1.split_once('<')?.0);
-            header_text(answer.headers(), name).or_else(in_body).filter(is_word).map(str::to_owned)
-        };
-        let (status, code) = (answer.status(), find("x-ms-error-code", "<Code>"));
-        let passes = matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
-            || code.as_deref().is_some_and(|code| PASSING_CODES.contains(&code));
-        let said = code.as_ref().map_or(String::new(), |code| format!(" ({code})"));
-        let nature = if passes { Nature::Passing } else { Nature::Lasting };
-        let failure = Self::new(nature, format_args!("the server answered {status}{said}"));
-        Self { status: Some(status), code, region: find("x-amz-bucket-region", "<Region>"), ..failure }
-    }
-
-    pub(crate) fn is(&self, status: StatusCode) -> bool {
-        self.status == Some(status)
-    }
-
-    pub(crate) fn noting(mut self, note: &str) -> Self {
-        self.why = format!("{}; {note}", self.why);
-        self
-    }
-}
-
-impl From<String> for Failure {
-    fn from(why: String) -> Self {
-        Self::new(Nature::Lasting, why)
-    }
-}
-
-impl From<object_store::Error> for Failure {
-    fn from(error: object_store::Error) -> Self {
-        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        causes.find_map(|cause| cause.downcast_ref::<Self>()).cloned().unwrap_or_else(|| root_cause(&error).into())
-    }
-}
-
-impl From<Failure> for HttpError {
-    /// `object_store` does not retry errors of this kind.
-    fn from(failure: Failure) -> Self {
-        Self::new(HttpErrorKind::Unknown, failure)
-    }
-}
-
-impl Display for Failure {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.attempts {
-            ..2 => out.write_str(&self.why),
-            attempts => write!(out, "{}, after {attempts} attempts", self.why),
-        }
-    }
-}
-
-impl std::error::Error for Failure {}
 
 /// What sets pools of connections apart: the process, the timeout, the proxy, whether they speak TLS, and whether they
 /// follow redirects.

@@ -16,7 +16,7 @@ use object_store::client::{
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::bucket::{Aws, Bucket, Store, retries};
-use super::transport::Failure;
+use super::failure::Failure;
 
 /// The bucket and the key that the client believes it asks for.
 pub(super) const STAND_IN: &str = "stand-in";

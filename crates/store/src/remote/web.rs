@@ -9,7 +9,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::bucket::Bucket;
-use super::transport::{Failure, content_range, header_text};
+use super::failure::Failure;
+use super::transport::{content_range, header_text};
 use super::{Fetched, Version, Wanted};
 
 /// A server that knows no ranges sends all, whatever is `wanted`.

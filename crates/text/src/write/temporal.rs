@@ -7,8 +7,9 @@ use arrow::array::temporal_conversions::as_datetime_with_timezone;
 use arrow::array::timezone::Tz;
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int32Type, Int64Type, TimeUnit, TimestampSecondType};
+use arrow::datatypes::{DataType, Int32Type, Int64Type, TimestampSecondType};
 use arrow::error::ArrowError;
+use nilas_scan::per_second;
 
 use super::values::{self, Writer, push_digits};
 
@@ -40,15 +41,6 @@ pub(super) fn writer(array: &dyn Array) -> Result<Option<Writer<'static>>, Arrow
         push(integers.value(row), out);
         Ok(())
     })))
-}
-
-fn per_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => SECOND_NANOS,
-    }
 }
 
 /// The Gregorian year, month and day that lie `days` after 1970-01-01.

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use arrow::array::{ArrayData, AsArray, make_array};
 use arrow::compute::{cast, max, min};
-use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type};
 use nilas_scan::{Error, Result};
 
 /// Vortex's calendar ends a day short of the years -9999 and 9999, to leave room for any time zone.
@@ -20,12 +20,7 @@ pub(super) fn check(column: &str, values: &ArrayData) -> Result<()> {
         DataType::Time32(unit) | DataType::Time64(unit) => (unit, TIME_SECONDS, "a time that lies outside one day"),
         _ => return values.child_data().iter().try_for_each(|child| check(column, child)),
     };
-    let per_second = match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
-    };
+    let per_second = nilas_scan::per_second(*unit);
     let ticks = cast(&make_array(values.clone()), &DataType::Int64)?;
     let ticks = ticks.as_primitive::<Int64Type>();
     if [min(ticks), max(ticks)].into_iter().flatten().all(|end| seconds.contains(&end.div_euclid(per_second))) {

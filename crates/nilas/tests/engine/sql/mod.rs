@@ -24,6 +24,7 @@ mod pruning;
 mod refusals;
 mod repairs;
 mod resources;
+mod spark;
 mod subqueries;
 mod text_files;
 mod times;
