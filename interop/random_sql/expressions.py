@@ -136,7 +136,8 @@ class Expressions:
             case 4:
                 return f"({value} {rng.choice(COMPARISONS)} {self.value(partner, depth - 1)})"
             case _:
-                return f"({value} {rng.choice(COMPARISONS)} {self.literal(partner)})"
+                left, right = rng.sample([value, self.literal(partner)], 2)
+                return f"({left} {rng.choice(COMPARISONS)} {right})"
 
     def aggregate(self) -> Column:
         """An aggregate whose result does not depend on the order of rows."""

@@ -28,7 +28,7 @@ class Queries:
             keys = rng.sample(range(len(families)), len(families))
             (limit,) = rng.choices([0, 1, 3, 20], weights=[1, 4, 8, 12])
             sql += f" ORDER BY {', '.join(f'x{key} {direction(rng)}' for key in keys)}"
-            sql += rng.choice([f" LIMIT {limit}"] * 2 + [f" LIMIT {limit} OFFSET 2"] + [""] * 2 * is_whole)
+            sql += rng.choice([f" LIMIT {limit}"] * 2 + [f" LIMIT {limit} OFFSET 2", " OFFSET 2"] + [""] * 2 * is_whole)
         return sql, families
 
     def select(self, depth: int, may_nest: bool) -> tuple[str, list[str]]:
@@ -92,7 +92,7 @@ class Queries:
             other, added = self.relation(0 if count == 3 else depth - 1)
             flat = [column for column in columns if column[0].count(".") == 1]
             if depth > 1 and rng.random() < 0.06:
-                other, added = self.correlated_table(flat, other, added, ["="])
+                other, added = self.correlated_table(flat, other, added, ["="], is_lateral=True)
                 source, columns = f"{source} {rng.choice(JOINS[:5])} LATERAL {other} ON true", columns + added
                 continue
             conditions = [
@@ -128,15 +128,18 @@ class Queries:
         return f"FROM {source}" + (f" WHERE {' AND '.join(conditions)}" if conditions else ""), make
 
     def correlated_table(
-        self, outer: list[Column], source: str, columns: list[Column], operators: list[str]
+        self, outer: list[Column], source: str, columns: list[Column], operators: list[str], is_lateral: bool = False
     ) -> tuple[str, list[Column]]:
         """A subquery for FROM that names an outer column, and its columns."""
         make, rest = Expressions(self.rng, columns), f" WHERE {self.link(outer, columns, operators)}"
-        outputs = self.rng.sample(columns, min(len(columns), 2))
+        outputs, may_repeat = self.rng.sample(columns, min(len(columns), 2)), True
         if operators == ["="] and self.rng.random() < 0.4:
             outputs, rest = [outputs[0], make.aggregate()], f"{rest} GROUP BY 1"
+        elif is_lateral and self.rng.random() < 0.3:
+            # For no input, DuckDB would make NULL of a bare constant.
+            outputs, may_repeat = [make.aggregate(), ("count(*) + 7", "integer")], False
         self.aliases += 1
-        alias, distinct = f"r{self.aliases}", self.rng.choice(["", "", "DISTINCT "])
+        alias, distinct = f"r{self.aliases}", self.rng.choice(["", "", "DISTINCT "]) if may_repeat else ""
         sql = f"(SELECT {distinct}{named([sql for sql, _ in outputs])} FROM {source}{rest}) {alias}"
         return sql, [(f"{alias}.x{place}", family) for place, (_, family) in enumerate(outputs)]
 
@@ -144,6 +147,10 @@ class Queries:
         """A subquery of one value."""
         rest, make = self.inner(outer, depth, ["="])
         sql, family = make.aggregate()
+        if self.rng.random() < 0.2:
+            rest += f" HAVING {Expressions(self.rng, [make.aggregate()]).condition(0)}"
+        if self.rng.random() < 0.15:
+            sql, family = f"({sql} IS NULL)", "boolean"
         return f"(SELECT {sql} {rest})", family
 
     def subquery_condition(self, outer: Expressions, depth: int) -> str:

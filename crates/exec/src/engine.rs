@@ -68,22 +68,21 @@ impl Engine {
         // DataFusion's two planners disagree on whether `x IS NOT TRUE` can be NULL. Operators heed the physical one.
         config.options_mut().execution.skip_physical_aggregate_schema_check = true;
         let mut rules = PhysicalOptimizer::new().rules;
-        for rule in rules.iter_mut().filter(|rule| rule.name() == "join_selection") {
-            *rule = Arc::new(KeepBuildSides);
-        }
-        for rule in rules.iter_mut().filter(|rule| rule.name().starts_with("FilterPushdown")) {
-            *rule = Arc::new(IfNamesAreClear(rule.clone()));
-        }
-        for rule in rules.iter_mut().filter(|rule| rule.name() == "ProjectionPushdown") {
-            *rule = Arc::new(PushProjections);
-        }
-        for rule in rules.iter_mut().filter(|rule| rule.name() == TopKAggregation::new().name()) {
-            *rule = Arc::new(KeepBestGroups);
+        for rule in &mut rules {
+            *rule = match rule.name() {
+                "join_selection" => Arc::new(KeepBuildSides),
+                "ProjectionPushdown" => Arc::new(PushProjections),
+                "SanityCheckPlan" => Arc::new(SortAgain),
+                // The stock rule takes the bounds of numbers for those of their text.
+                "aggregate_statistics" => Arc::new(CountFromMetadata),
+                name if name == TopKAggregation::new().name() => Arc::new(KeepBestGroups),
+                name if name.starts_with("FilterPushdown") => Arc::new(IfNamesAreClear(rule.clone())),
+                _ => continue,
+            };
         }
         let mut insert_before = |stock: &str, rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>| {
             rules.insert(rules.iter().position(|rule| rule.name() == stock).unwrap_or(rules.len()), rule);
         };
-        insert_before("aggregate_statistics", Arc::new(CountFromMetadata));
         insert_before(
             "EnsureRequirements",
             Arc::new(UseOurJoin { memory_is_limited: config.get_extension::<LimitedMemory>().is_some() }),
@@ -92,7 +91,6 @@ impl Engine {
         insert_before("EnsureRequirements", Arc::new(OwnAggregates));
         insert_before("EnsureCooperative", Arc::new(LinkJoinsToScans));
         insert_before("EnsureCooperative", Arc::new(LeadScans));
-        insert_before("SanityCheckPlan", Arc::new(SortAgain));
         rules.push(Arc::new(UnlimitSortedDistinct));
         rules.push(Arc::new(CompactAfterLoops));
         rules.push(Arc::new(GiveWay));

@@ -71,11 +71,14 @@ impl Keys {
                 None => push_fixed(column, &mut words),
             }
             let Some(nulls) = nulls else { continue };
+            let missing = !nulls.inner();
             for word in &mut words[first..] {
-                *word = word.iter().zip(&nulls).map(|(&value, valid)| if valid { value } else { 0 }).collect();
+                let mut values = Vec::from(std::mem::take(word));
+                missing.set_indices().for_each(|row| values[row] = 0);
+                *word = values.into();
             }
             let bits = null_bits.get_or_insert_with(|| vec![0; rows]);
-            bits.iter_mut().zip(&nulls).for_each(|(bits, valid)| *bits |= i64::from(!valid) << index);
+            missing.set_indices().for_each(|row| bits[row] |= 1 << index);
         }
         self.has_nulls = null_bits.is_some();
         words.extend(null_bits.map(ScalarBuffer::from));

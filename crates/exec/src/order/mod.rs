@@ -32,6 +32,7 @@ use self::estimate::Estimate;
 use self::graph::Graph;
 use self::region::Region;
 use self::tables::Tables;
+use crate::repairs::HideDependencies;
 use crate::settings::switches;
 
 /// `plan` with its joins in order, or `None` if it has no use for estimates.
@@ -47,6 +48,7 @@ fn reorder(plan: &LogicalPlan, session: &dyn Session) -> Result<Option<LogicalPl
     }
     let (ordered, _) = Orderer { tables: Tables::of(plan, session)?, shares_groups }.order(plan.clone())?;
     let context = OptimizerContext::new_with_config_options(Arc::clone(session.config().options()));
+    let ordered = HideDependencies.rewrite(ordered, &context)?.data;
     Ok(Some(OptimizeProjections::new().rewrite(ordered, &context)?.data))
 }
 

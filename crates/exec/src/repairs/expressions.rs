@@ -7,9 +7,11 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::functions::datetime::to_local_time;
-use datafusion::logical_expr::Operator::{RegexIMatch, RegexMatch};
+use datafusion::logical_expr::Operator::{Modulo, RegexIMatch, RegexMatch, RegexNotIMatch, RegexNotMatch};
 use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr, ExprSchemable, LogicalPlan, TryCast, lit};
+use datafusion::logical_expr::{
+    BinaryExpr, Case, Cast, Distinct, DistinctOn, Expr, ExprSchemable, LogicalPlan, TryCast, lit,
+};
 use datafusion::optimizer::AnalyzerRule;
 use nilas_scan::Adapter;
 
@@ -30,9 +32,14 @@ impl AnalyzerRule for RepairExpressions {
         plan.transform_up_with_subqueries(|node| {
             let schema = input_schema(&node)?;
             let mut node = rewrite_expressions(node, |expr| repair(expr, &schema))?;
-            if let LogicalPlan::Sort(sort) = &mut node.data {
-                node.transformed |= intervals::order_by_length(&mut sort.expr, &schema);
-            }
+            node.transformed |= match &mut node.data {
+                LogicalPlan::Sort(sort) => intervals::order_by_length(&mut sort.expr, &schema),
+                // Its first keys must stay those of `ON`.
+                LogicalPlan::Distinct(Distinct::On(DistinctOn { on_expr, sort_expr: Some(keys), .. })) => {
+                    intervals::order_by_length(keys.get_mut(on_expr.len()..).unwrap_or_default(), &schema)
+                }
+                _ => false,
+            };
             Ok(node)
         })
         .data()
@@ -88,12 +95,23 @@ fn repair_by_kind(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>
             case.expr = Some(Box::new(lit(true)));
             Transformed::yes(expr)
         }
-        Expr::BinaryExpr(BinaryExpr { op: RegexMatch | RegexIMatch, right: pattern, .. }) => {
-            let changed = respell_match_all(pattern);
+        // The simplifier takes `x % 1` for zero, unless `x` may be NULL.
+        Expr::BinaryExpr(BinaryExpr { left, op: Modulo, .. })
+            if left.get_type(schema).is_ok_and(|it| it.is_decimal()) =>
+        {
+            **left = Opaque::Nullable.around(std::mem::take(left));
+            Transformed::yes(expr)
+        }
+        Expr::BinaryExpr(BinaryExpr {
+            op: RegexMatch | RegexIMatch | RegexNotMatch | RegexNotIMatch,
+            right: pattern,
+            ..
+        }) => {
+            let changed = respell_pattern(pattern);
             Transformed::new_transformed(expr, changed)
         }
         Expr::ScalarFunction(call) if call.name() == "regexp_like" => {
-            let changed = call.args.get_mut(1).is_some_and(respell_match_all);
+            let changed = call.args.get_mut(1).is_some_and(respell_pattern);
             Transformed::new_transformed(expr, changed)
         }
         // It would take a negative length in a column for a huge one.
@@ -130,15 +148,23 @@ fn guards_a_condition(case: &Case, schema: &DFSchema) -> bool {
         && guarded.any(|branch| branch.exists(can_fail).unwrap_or(true))
 }
 
-/// The simplifier takes a match of `.*` for `IS NOT NULL`, which is false where it should be NULL.
-fn respell_match_all(pattern: &mut Expr) -> bool {
+/// The simplifier takes a match of `.*` for `IS NOT NULL`, which is false where it should be NULL. It also makes
+/// a `LIKE` of a plain pattern, in which a backslash would be an escape.
+fn respell_pattern(pattern: &mut Expr) -> bool {
     match pattern {
-        Expr::Cast(Cast { expr: inner, .. }) => respell_match_all(inner),
+        Expr::Cast(Cast { expr: inner, .. }) => respell_pattern(inner),
         Expr::Literal(
             ScalarValue::Utf8(Some(text)) | ScalarValue::LargeUtf8(Some(text)) | ScalarValue::Utf8View(Some(text)),
             _,
-        ) if text == ".*" => {
-            text.push('?');
+        ) => {
+            if text == ".*" {
+                text.push('?');
+            } else if text.contains(r"\\") || text.contains('\\') && text.to_lowercase().contains("5c") {
+                // No text matches this alternative.
+                text.insert_str(0, r"[^\s\S]|");
+            } else {
+                return false;
+            }
             true
         }
         _ => false,

@@ -35,6 +35,7 @@ mod step;
 mod subqueries;
 mod sum;
 mod time_texts;
+mod totals;
 mod volatile;
 mod walk;
 mod zoned;
@@ -48,6 +49,7 @@ use datafusion::optimizer::{Analyzer, Optimizer};
 pub(crate) use self::best_groups::KeepBestGroups;
 pub(crate) use self::buffers::CompactAfterLoops;
 pub(crate) use self::daylight::in_zone;
+pub(crate) use self::dependencies::HideDependencies;
 pub use self::dependencies::without_dependencies;
 pub(crate) use self::distinct::UnlimitSortedDistinct;
 pub(crate) use self::floats::with_float_keys;
@@ -99,6 +101,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
                 Guarded { rule: stock, guard: correlation::guard, order }
             }
             "decorrelate_lateral_join" => Guarded { rule: stock, guard: correlation::guard_lateral, order },
+            "replace_distinct_aggregate" => Guarded { rule: stock, guard: dependencies::guard, order },
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }
@@ -108,15 +111,20 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     }
     let optimizer = optimizer.into_iter().flat_map(|rule| {
         let relies = dependencies::RELYING.contains(&rule.name());
-        relies.then(|| Arc::new(dependencies::HideDependencies) as _).into_iter().chain([rule])
+        relies.then(|| Arc::new(HideDependencies) as _).into_iter().chain([rule])
     });
     builder.with_analyzer_rules(analyzer).with_optimizer_rules(optimizer.collect())
 }
 
 /// The functions that repairs leave in plans, and that SQL cannot name.
 pub(crate) fn unnamed_functions() -> impl Iterator<Item = ScalarUDF> {
-    let others =
-        [opaque::Opaque::AfterCast.into(), sole::Sole.into(), multiples::Multiple.into(), shifts::Shift.into()];
+    let others = [
+        opaque::Opaque::AfterCast.into(),
+        opaque::Opaque::Nullable.into(),
+        sole::Sole.into(),
+        multiples::Multiple.into(),
+        shifts::Shift.into(),
+    ];
     let families = step::Step::ALL.map(ScalarUDF::from).into_iter().chain(intervals::Choice::ALL.map(ScalarUDF::from));
     arithmetic::functions().into_iter().chain(daylight::functions()).chain(others).chain(families)
 }

@@ -1,6 +1,6 @@
 //! Functions that return their argument, and so hide its form from the simplifier's rules for what lies above it.
 
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::internal_datafusion_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::{
@@ -20,6 +20,8 @@ pub(super) static ANY_MANY: Signature =
 pub(super) enum Opaque {
     /// Stays in the plan, around a cast.
     AfterCast,
+    /// Stays in the plan, and says that its value may be NULL.
+    Nullable,
     /// Lasts for one run of the simplifier.
     Guard,
 }
@@ -34,6 +36,7 @@ impl ScalarUDFImpl for Opaque {
     fn name(&self) -> &str {
         match self {
             Self::AfterCast => "after_cast",
+            Self::Nullable => "nullable",
             Self::Guard => "guard",
         }
     }
@@ -41,7 +44,7 @@ impl ScalarUDFImpl for Opaque {
     fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
         Ok(match self {
             // The key of a join must not have the name of the column that it casts.
-            Self::AfterCast => format!("{}({})", self.name(), only(arguments)?),
+            Self::AfterCast | Self::Nullable => format!("{}({})", self.name(), only(arguments)?),
             Self::Guard => only(arguments)?.schema_name().to_string(),
         })
     }
@@ -55,7 +58,8 @@ impl ScalarUDFImpl for Opaque {
     }
 
     fn return_field_from_args(&self, call: ReturnFieldArgs) -> Result<FieldRef> {
-        only(call.arg_fields).cloned()
+        let field = only(call.arg_fields)?;
+        Ok(if *self == Self::Nullable { Field::clone(field).with_nullable(true).into() } else { field.clone() })
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

@@ -2,6 +2,8 @@
 //!
 //! - Its outer joins and grouping sets pass on what was known of a column, though they put NULLs into it.
 //! - It takes a running `min` or `max` for sorted, wherever the NULLs of its first rows belong.
+//! - It takes a sliding `count` for sorted too, and some expressions of sorted columns that are not.
+//! - It moves a later sort below an `OFFSET`, and drops the sort that the `OFFSET` counts in.
 //! - It runs a window backwards over rows in the opposite order, which turns lists round and needs functions to retract.
 
 use std::fmt;
@@ -12,13 +14,19 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::common::{JoinType, internal_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::Operator;
 use datafusion::logical_expr::SetMonotonicity::NotMonotonic;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::expressions::{BinaryExpr, Literal};
 use datafusion::physical_expr::window::{PlainAggregateWindowExpr, SlidingAggregateWindowExpr, WindowExpr};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::output_requirements::OutputRequirements;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
@@ -31,10 +39,14 @@ type Plan = Arc<dyn ExecutionPlan>;
 pub(crate) struct ForgetOrderings;
 
 impl PhysicalOptimizerRule for ForgetOrderings {
-    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+    fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
+        let keep_order = |input| OutputRequirements::new_add_mode().optimize(input, options).map(Transformed::yes);
+        let pinned = |node| if skips_rows(&node) { node.map_children(keep_order) } else { Ok(Transformed::no(node)) };
+        let plan = plan.transform_up(pinned).data()?;
         let forget = |node| Ok(Transformed::yes(Arc::new(ForgetExec::new(node)) as Plan));
         plan.transform_up(|node| {
-            let node = if may_be_reversed(&node) { node.map_children(forget)? } else { Transformed::no(node) };
+            let is_misled = may_be_reversed(&node) || computes_from_sorted_rows(&node)?;
+            let node = if is_misled { node.map_children(forget)? } else { Transformed::no(node) };
             if claims_too_much(&node.data) { forget(node.data) } else { Ok(node) }
         })
         .data()
@@ -55,10 +67,46 @@ fn claims_too_much(node: &Plan) -> bool {
         .or_else(|| node.downcast_ref().map(SortMergeJoinExec::join_type));
     let has_sets = node.downcast_ref().is_some_and(|it: &AggregateExec| it.group_expr().has_grouping_set());
     let known = node.equivalence_properties();
-    let is_running = |call: &AggregateFunctionExpr| call.is_nullable() && call.set_monotonicity() != NotMonotonic;
+    let is_running = |window: &Arc<dyn WindowExpr>| {
+        let slides = window.as_any().is::<SlidingAggregateWindowExpr>();
+        aggregate_of(window)
+            .is_some_and(|call| (slides || call.is_nullable()) && call.set_monotonicity() != NotMonotonic)
+    };
     (has_sets || join.is_some_and(JoinType::is_outer)) && !known.eq_group().is_empty()
         || has_sets && !known.oeq_class().is_empty()
-        || windows(node).iter().filter_map(aggregate_of).any(is_running)
+        || windows(node).iter().any(is_running)
+        || skips_rows(node)
+}
+
+fn skips_rows(node: &Plan) -> bool {
+    node.downcast_ref().is_some_and(|limit: &GlobalLimitExec| limit.skip() > 0)
+}
+
+/// Whether it has an expression whose order DataFusion may get wrong, above rows that are or will be sorted.
+fn computes_from_sorted_rows(node: &Plan) -> Result<bool> {
+    let sorts = |node: &Plan| node.is::<SortExec>() || !windows(node).is_empty();
+    if !sorts(node) && !node.is::<ProjectionExec>() {
+        return Ok(false);
+    }
+    let found = node.apply_expressions(&mut |expr| {
+        let is_found = expr.exists(|part| Ok(has_doubtful_order(part)))?;
+        Ok(if is_found { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    })?;
+    let is_sorted = |input: &Plan| input.exists(|below| Ok(sorts(below))).unwrap_or(true);
+    Ok(found == TreeNodeRecursion::Stop && node.children().into_iter().any(is_sorted))
+}
+
+/// DataFusion overlooks where the NULLs of two operands lie, and that a logarithm's base may be below 1.
+fn has_doubtful_order(expr: &Arc<dyn PhysicalExpr>) -> bool {
+    use Operator::{And, Gt, GtEq, Lt, LtEq, Minus, Or, Plus};
+    let Some(binary) = expr.downcast_ref::<BinaryExpr>() else {
+        return expr.downcast_ref().is_some_and(|call: &ScalarFunctionExpr| call.name() == "log");
+    };
+    match binary.op() {
+        And | Or => true,
+        Plus | Minus | Lt | LtEq | Gt | GtEq => !binary.left().is::<Literal>() && !binary.right().is::<Literal>(),
+        _ => false,
+    }
 }
 
 fn windows(node: &Plan) -> &[Arc<dyn WindowExpr>] {

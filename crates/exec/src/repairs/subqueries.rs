@@ -2,7 +2,7 @@
 //!
 //! DataFusion turns a correlated subquery into a join by lifting its correlated filters to its top. That changes
 //! what a limit or a window above such a filter sees, and loses the row that an aggregate without keys gives for no
-//! input. It makes up for that row only in a scalar or lateral subquery that ends in the aggregate.
+//! input. That row is made up for only in a scalar or lateral subquery that ends in the aggregate: see `totals`.
 
 use std::sync::Arc;
 
@@ -11,15 +11,16 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, ScalarValue, not_impl_err};
 use datafusion::error::Result;
-use datafusion::functions_aggregate::count::count_all;
+use datafusion::functions_aggregate::count::{count, count_all};
 use datafusion::functions_aggregate::first_last::first_value;
 use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison};
 use datafusion::logical_expr::{
-    Distinct, Expr, FetchType, LogicalPlan, LogicalPlanBuilder, SkipType, Subquery, lit, when,
+    Distinct, Expr, FetchType, LogicalPlan, LogicalPlanBuilder, SkipType, Subquery, ident, lit, when,
 };
 use datafusion::optimizer::AnalyzerRule;
 
 use super::sole::sole;
+use super::totals;
 use super::volatile::{tests_a_volatile_value, with_calls_below};
 use super::walk::{input_schema, rewrite_expressions};
 
@@ -41,6 +42,11 @@ impl AnalyzerRule for RepairSubqueries {
                 && let LogicalPlan::Subquery(lateral) = alias.input.as_ref()
             {
                 check(&lateral.subquery, true)?;
+            }
+            let rows = if let LogicalPlan::Join(join) = &node { totals::lateral(join)? } else { None };
+            if let Some(rows) = rows {
+                // The tests of its `ON` may have become values.
+                return Ok(Transformed::yes(repair_node(rows)?.data));
             }
             let has_subquery = node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop))? == TreeNodeRecursion::Stop;
             if !has_subquery {
@@ -84,7 +90,9 @@ fn repair(expr: Expr, is_value: bool, schema: &DFSchema) -> Result<Transformed<E
             let value = Expr::Column(Column::from(plan.schema().qualified_field(0)));
             (sole(total(first_value(value, Vec::new()))?, total(count_all())?), false)
         }
-        Expr::ScalarSubquery(subquery) => return check(&subquery.subquery, true).map(|()| Transformed::no(expr)),
+        Expr::ScalarSubquery(Subquery { subquery: plan, .. }) => {
+            return Ok(one_value(plan)?.map_or(Transformed::no(expr), Transformed::yes));
+        }
         Expr::SetComparison(test) => (Expr::SetComparison(comparison(test)?), false),
         _ => return Ok(Transformed::no(expr)),
     };
@@ -123,14 +131,30 @@ fn check(plan: &LogicalPlan, may_total: bool) -> Result<()> {
     Ok(())
 }
 
-fn subquery(plan: LogicalPlan) -> Subquery {
+pub(super) fn subquery(plan: LogicalPlan) -> Subquery {
     Subquery { outer_ref_columns: plan.all_out_ref_exprs(), subquery: Arc::new(plan), spans: Default::default() }
 }
 
 fn scalar(rows: LogicalPlanBuilder) -> Result<Expr> {
     let plan = rows.build()?;
-    check(&plan, true)?;
-    Ok(Expr::ScalarSubquery(subquery(plan)))
+    Ok(one_value(&plan)?.unwrap_or_else(|| Expr::ScalarSubquery(subquery(plan))))
+}
+
+/// The value of a scalar subquery, unless DataFusion is right as it stands.
+fn one_value(plan: &LogicalPlan) -> Result<Option<Expr>> {
+    check(plan, true)?;
+    if is_correlated(plan) {
+        return totals::value(plan);
+    }
+    if is_total(plan, false) || plan.schema().fields().len() != 1 {
+        return Ok(None);
+    }
+    // Without a row it is NULL, though its column never is. An aggregate always has a row.
+    let first = first_value(Expr::Column(Column::from(plan.schema().qualified_field(0))), Vec::new());
+    let rows = LogicalPlanBuilder::from(plan.clone())
+        .aggregate(Vec::<Expr>::new(), [first.alias("(first)"), count(lit(1)).alias("(rows)")])?
+        .project([sole(ident("(first)"), ident("(rows)")).alias(plan.schema().field(0).name())])?;
+    Ok(Some(Expr::ScalarSubquery(subquery(rows.build()?))))
 }
 
 /// Whether `plan` is an aggregate without keys under steps that keep its row, or, if `filtered`, may drop it.
@@ -190,8 +214,8 @@ fn exists(plan: &Arc<LogicalPlan>, skipped: usize, is_value: bool) -> Result<Exp
         return Ok(Expr::Exists(Exists::new(subquery(rows().build()?), false)));
     }
     let needed = if is_correlated(plan) { rows() } else { rows().limit(0, Some(skipped.saturating_add(1)))? };
-    let count = scalar(needed.aggregate(Vec::<Expr>::new(), [count_all()])?)?;
-    Ok(count.gt(lit(i64::try_from(skipped).unwrap_or(i64::MAX))))
+    let found = scalar(needed.aggregate(Vec::<Expr>::new(), [count_all()])?)?;
+    Ok(found.gt(lit(i64::try_from(skipped).unwrap_or(i64::MAX))))
 }
 
 /// Whether a join could not tell a column of `value` from one of the same table that the subquery lifts.

@@ -35,9 +35,16 @@ impl Slots {
             return;
         }
         assert!(wanted.ilog2() <= 32, "a table holds fewer than 2^31 groups");
-        let old = std::mem::replace(&mut self.slots, vec![0; wanted]);
+        let mut old = std::mem::replace(&mut self.slots, vec![0; wanted]);
         self.shift = 64 - wanted.ilog2();
-        for slot in old.into_iter().filter(|&slot| slot != 0) {
+        // A branch on whether a slot is in use would be guessed wrongly half of the time.
+        let mut used = 0;
+        for place in 0..old.len() {
+            let slot = old[place];
+            old[used] = slot;
+            used += usize::from(slot != 0);
+        }
+        for &slot in &old[..used] {
             let mut place = (slot >> self.shift) as usize;
             while self.slots[place] != 0 {
                 place = (place + 1) & (wanted - 1);

@@ -42,14 +42,15 @@ impl StringIds {
         self.slots.reserve(hashes.len());
         let mut ids = vec![0; hashes.len()];
         let mut last = None;
+        let has_runs = mostly_repeats(bytes.views());
         for (row, (&view, id)) in bytes.views().iter().zip(&mut ids).enumerate() {
             self.slots.fetch_ahead(hashes, row);
             if bytes.is_null(row) {
                 continue;
             }
             let is_short = view as u32 <= MAX_INLINE_VIEW_LEN;
-            // A join repeats views, and comparing a long value costs more than this branch.
-            if let Some((_, same)) = last.filter(|&(last, _)| !is_short && last == view) {
+            // A join repeats views. A long value is always worth this branch, and a short one if it is easy to guess.
+            if let Some((_, same)) = last.filter(|&(last, _)| (has_runs || !is_short) && last == view) {
                 *id = same;
                 continue;
             }
@@ -81,4 +82,10 @@ impl StringIds {
             false => Arc::new(bytes),
         }
     }
+}
+
+/// Whether most of the first views equal the one before them.
+fn mostly_repeats(views: &[u128]) -> bool {
+    const SAMPLE: usize = 128;
+    views.windows(2).take(SAMPLE).filter(|pair| pair[0] == pair[1]).count() > SAMPLE * 3 / 4
 }

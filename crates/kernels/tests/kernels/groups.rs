@@ -78,7 +78,9 @@ fn without_lookups_only_neighbours_share_a_group() {
 fn strings_that_share_a_prefix_or_a_place_in_their_buffers_are_told_apart() {
     let (mut ids, mut seen) = (StringIds::default(), Vec::new());
     for batch in 0..40 {
-        let text = |row: usize| format!("{}{}", "é".repeat(row % 9), (row + batch * 13) % 101);
+        // Every other batch has runs.
+        let run = 1 + batch % 2 * 15;
+        let text = |row: usize| format!("{}{}", "é".repeat(row / run % 9), (row / run + batch * 13) % 101);
         let texts = StringViewArray::from_iter((0..200).map(|row| (row % 17 != 3).then(|| text(row))));
         let numbers = ids.assign(Isa::best(), &(Arc::new(texts.clone()) as ArrayRef)).unwrap();
         seen.extend(texts.iter().zip(numbers).filter_map(|(text, number)| Some((text?.to_owned(), number))));

@@ -3,8 +3,6 @@
 //! DataFusion names each of them by its text without casts, so `sum(x)` and `sum(CAST(x AS DOUBLE))` would clash.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
-use std::ops::ControlFlow::{self, Continue};
 
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::utils::take_function_args;
@@ -15,9 +13,10 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use datafusion::sql::sqlparser::ast::{
-    Distinct, Expr, GroupByExpr, Ident, OrderBy, Query, Select, SelectItem, Value, VisitMut, VisitorMut, WindowType,
+    Distinct, Expr, GroupByExpr, Ident, OrderBy, Select, SelectItem, Value, WindowType,
 };
 
+use super::own_values::{each_part, each_value};
 use super::scope::call;
 
 /// Puts [`NamedCast`] around each cast in the clauses that see groups or windows, if names would clash without.
@@ -73,48 +72,8 @@ fn name_of(value: &Expr) -> String {
         Expr::Function(call) if call.over.is_some() => call.over = Some(WindowType::NamedWindow(Ident::new(""))),
         _ => {}
     };
-    let Continue(()) = bare.visit(&mut OwnValues { nesting: 0, change });
+    each_part(&mut bare, change);
     bare.to_string().replace("count(*)", "count(1)")
-}
-
-fn each_value(select: &mut Select, order_by: Option<&mut OrderBy>, change: impl FnMut(&mut Expr)) {
-    let values = &mut OwnValues { nesting: 0, change };
-    let Continue(()) = select.projection.visit(values);
-    let Continue(()) = select.distinct.visit(values);
-    let Continue(()) = select.group_by.visit(values);
-    let Continue(()) = select.having.visit(values);
-    let Continue(()) = select.named_window.visit(values);
-    let Continue(()) = select.qualify.visit(values);
-    if let Some(order_by) = order_by {
-        let Continue(()) = order_by.visit(values);
-    }
-}
-
-/// Visits expressions from the leaves up, but none within a subquery.
-struct OwnValues<F> {
-    nesting: usize,
-    change: F,
-}
-
-impl<F: FnMut(&mut Expr)> VisitorMut for OwnValues<F> {
-    type Break = Infallible;
-
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<Infallible> {
-        self.nesting += 1;
-        Continue(())
-    }
-
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Infallible> {
-        self.nesting -= 1;
-        Continue(())
-    }
-
-    fn post_visit_expr(&mut self, value: &mut Expr) -> ControlFlow<Infallible> {
-        if self.nesting == 0 {
-            (self.change)(value);
-        }
-        Continue(())
-    }
 }
 
 /// Gives a cast a name that holds its type. The optimizer removes the call, and keeps the name.

@@ -19,6 +19,7 @@ mod history;
 mod literals;
 mod names;
 mod namespaces;
+mod own_values;
 mod parameters;
 mod query;
 mod read;
@@ -31,6 +32,7 @@ mod tables;
 mod times;
 mod types;
 mod uuids;
+mod windows;
 mod write;
 
 use std::cell::Cell;

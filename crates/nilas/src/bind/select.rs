@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::expr::Aliases;
 use super::scope::Column;
-use super::{Binder, casts, fields, names};
+use super::{Binder, casts, fields, names, windows};
 use crate::error::{Error, Result};
 use crate::sql::limits::{STEP_DEPTH, check_depth};
 use crate::sql::refuse;
@@ -164,6 +164,7 @@ impl Binder<'_> {
         }
         depth = depth.max(self.expr_with(&mut select.having, Aliases::First(&outputs))?);
         select.projection = outputs.into_iter().map(|output| self.planned_item(output)).collect();
+        windows::spell_out(select, order_by.as_deref_mut())?;
         casts::set_apart(select, order_by);
         Ok((depth, names))
     }

@@ -84,9 +84,30 @@ fn a_condition_that_cannot_be_lifted_is_refused() {
         sql.fails(&format!("SELECT id FROM a WHERE {test}"), Unsupported, words);
     }
     sql.fails("SELECT 1 FROM a, LATERAL (SELECT DISTINCT w FROM b WHERE b.id < a.id) x", Unsupported, "DISTINCT");
-    sql.fails(
-        "SELECT 1 FROM a, LATERAL (SELECT count(*) FROM b WHERE b.id = a.id HAVING count(*) > 1) x",
-        Unsupported,
-        "filtered",
-    );
+}
+
+#[test]
+fn what_is_made_of_an_aggregate_holds_for_no_input_too() {
+    let sql = Sql::new(TABLES);
+    for (value, having, values) in [
+        ("max(w)", "HAVING count(*) < 2", "1 NULL 10 2 NULL"),
+        ("1", "HAVING count(*) < 2", "1 NULL 1 1 1"),
+        ("count(*)", "HAVING max(w) > 2 OR count(*) = 0", "NULL 2 1 NULL 0"),
+        ("count(*) IS NULL", "", "false false false false false"),
+        ("coalesce(max(w), (SELECT min(v) FROM a))", "", "1 7 10 2 7"),
+        ("2 * max(w) + 1", "", "3 15 21 5 NULL"),
+    ] {
+        let inner = format!("SELECT {value} AS x, 5 AS y FROM b WHERE b.id = a.id {having}");
+        sql.rows(&format!("SELECT (SELECT {value} FROM b WHERE b.id = a.id {having}) FROM a ORDER BY id"), values);
+        sql.rows(&format!("SELECT (SELECT x FROM ({inner}) t) FROM a ORDER BY id"), values);
+        sql.rows(&format!("SELECT x FROM a LEFT JOIN LATERAL ({inner}) t ON y = 5 ORDER BY id"), values);
+    }
+    let half = "(SELECT 0.5 * count(*) FROM b WHERE b.id = a.id)";
+    sql.rows(&format!("SELECT id FROM a GROUP BY id HAVING count(*) > {half} ORDER BY 1"), "1 3 7 NULL");
+    let share = "SELECT 10 / count(*) AS n FROM b WHERE b.id = a.id HAVING count(*) > 0";
+    sql.rows(&format!("SELECT id FROM a JOIN LATERAL ({share}) t ON n < 6"), "2");
+    sql.rows("SELECT (SELECT 10 / count(*) FROM b WHERE b.id = a.id) FROM a WHERE id = 2", "5");
+    let totals = "LATERAL (SELECT count(*) AS n, 'c' AS c FROM b WHERE b.id = a.id HAVING count(*) <> 1) t";
+    sql.rows(&format!("SELECT id, t.* FROM a, {totals} ORDER BY id"), "2|2|c NULL|0|c");
+    sql.rows(&format!("SELECT id, t.* FROM a JOIN {totals} ON n * 10 = v"), "2|2|c");
 }

@@ -182,3 +182,16 @@ fn a_struct_or_map_that_is_null_has_nothing_inside() {
     sql.session.register_batches("given", batch.schema(), vec![batch]).unwrap();
     sql.rows("SELECT s.a FROM given", "10 NULL");
 }
+
+#[test]
+fn a_decimal_keeps_its_fraction_as_a_remainder() {
+    Sql::new("").rows("SELECT p % 1, coalesce(p, 0) % 1 FROM (VALUES (1.25::DECIMAL(9, 2))) v(p)", "0.25|0.25");
+}
+
+#[test]
+fn a_backslash_in_a_regular_expression_is_no_escape_of_like() {
+    let sql = Sql::new(r"CREATE TABLE t AS FROM (VALUES ('C:\temp'), ('C:temp'), ('50%'), (NULL)) v(s)");
+    for test in [r"s ~ '^C:\\temp'", r"s ~* '\\'", r"NOT s !~ '\x5Ct'", r"regexp_like(s, ':\\t')"] {
+        sql.rows(&format!("SELECT {test} FROM t"), "true false false NULL");
+    }
+}

@@ -50,6 +50,7 @@ fn intervals_are_sorted_and_chosen_by_length_and_keep_their_form() {
     let sql = Sql::new(MIXED);
     sql.rows("SELECT id FROM m ORDER BY i", "5 3 4 1 2 6");
     sql.rows("SELECT rank() OVER (ORDER BY i DESC NULLS LAST) FROM m ORDER BY id", "2 1 4 3 5 6");
+    sql.rows("SELECT DISTINCT ON (id > 2) id FROM m ORDER BY id > 2, i DESC NULLS LAST", "2 4");
     sql.rows("SELECT array_agg(id ORDER BY i) FROM m", "[5, 3, 4, 1, 2, 6]");
     sql.rows("SELECT min(i), max(i) FROM m WHERE id IN (1, 3, 4, 6)", "1 days|1 mons");
     sql.rows("SELECT max(i) FROM m GROUP BY id > 2 ORDER BY 1", "36 hours 31 days");

@@ -88,3 +88,27 @@ fn an_aggregate_keeps_only_its_best_groups_if_the_sort_sees_them_as_they_are() {
         );
     }
 }
+
+#[test]
+fn an_offset_counts_in_its_own_order() {
+    let sql = Sql::new("CREATE VIEW t AS FROM (VALUES (3), (6), (1)) v(x) UNION ALL FROM (VALUES (5), (2), (4)) w(x)");
+    sql.rows("FROM (FROM t ORDER BY x OFFSET 2) ORDER BY x DESC", "6 5 4 3");
+    sql.rows("SELECT k FROM (SELECT x, x / 2 AS k FROM t ORDER BY k LIMIT 4 OFFSET 1) ORDER BY k, x", "1 1 2 2");
+    sql.rows("SELECT x % 2, sum(x) FROM (FROM t ORDER BY x OFFSET 3) GROUP BY 1 ORDER BY 1", "0|10 1|5");
+    sql.rows("SELECT x, row_number() OVER (ORDER BY x DESC) FROM (FROM t ORDER BY x OFFSET 4) ORDER BY 1", "5|2 6|1");
+    sql.rows("SELECT x FROM t WHERE x % 4 IN (SELECT x % 4 FROM t ORDER BY x OFFSET 5) ORDER BY 1", "2 6");
+    sql.rows("SELECT x > 4 OR x < 3 FROM t ORDER BY x DESC OFFSET 1", "true false false true true");
+}
+
+#[test]
+fn what_is_computed_from_sorted_rows_is_sorted_anew() {
+    let sql = Sql::new("CREATE VIEW t AS FROM (VALUES (4), (NULL), (1), (2)) v(x) ORDER BY x LIMIT 9");
+    for (value, sorted) in [
+        ("log(0.5, x::DOUBLE)", "-2.0 -1.0 -0.0 NULL"),
+        ("x > 1 OR NULL", "true true NULL NULL"),
+        ("row_number() OVER (ORDER BY x DESC NULLS FIRST) > x", "false true true NULL"),
+        ("count(x) OVER (ORDER BY x ROWS 1 PRECEDING)", "1 1 2 2"),
+    ] {
+        sql.rows(&format!("SELECT {value} AS c FROM t ORDER BY c"), sorted);
+    }
+}

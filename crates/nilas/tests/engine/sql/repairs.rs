@@ -160,3 +160,38 @@ fn nested_loops_leave_the_strings_of_a_struct_in_few_buffers() {
     });
     assert_eq!(rows, 300);
 }
+
+#[test]
+fn a_key_that_a_join_repeats_is_not_unique_after_grouping() {
+    let sql = Sql::new(A_AND_B);
+    sql.script("CREATE VIEW h AS SELECT g.id, w, count(*) AS n FROM (SELECT DISTINCT id FROM a) g JOIN b USING (id) GROUP BY 1, 2");
+    sql.rows("SELECT count(*) FROM a JOIN h USING (id)", "3");
+    sql.rows("SELECT count(*) FROM a LEFT JOIN h USING (id)", "5");
+    sql.rows("SELECT DISTINCT id FROM h ORDER BY 1", "1 2");
+    sql.rows("SELECT id, sum(n) FROM h GROUP BY id, w ORDER BY 1", "1|1 2|1 2|1");
+    let pairs = "(SELECT DISTINCT g.id, w FROM (SELECT DISTINCT id FROM a) g JOIN b ON g.id = b.id)";
+    sql.rows(&format!("SELECT DISTINCT id FROM {pairs} ORDER BY 1"), "1 2");
+    sql.rows("SELECT w FROM h ORDER BY id, w NULLS LAST", "1 7 NULL");
+    sql.rows("SELECT w FROM h ORDER BY id, w NULLS FIRST", "1 NULL 7");
+}
+
+#[test]
+fn a_comparison_counts_with_its_constant_on_either_side() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT w FROM a JOIN b ON a.id = b.id AND 1 = a.id WHERE a.id = 1", "1");
+    sql.rows("SELECT DISTINCT v FROM a JOIN b ON a.id = b.id AND v >= 10 AND 10 < v", "20");
+    sql.rows("SELECT id FROM (SELECT *, 'x' AS c FROM a) WHERE c = s AND s = 'x'", "1");
+    sql.rows("SELECT count(*) FROM (SELECT *, NULL::BIGINT AS c FROM a) WHERE v > c AND v > 10", "0");
+}
+
+#[test]
+fn the_least_text_is_not_that_of_the_least_number() {
+    let numbers = "(SELECT 2 AS x UNION ALL SELECT 10 UNION ALL SELECT 100 UNION ALL SELECT 9)";
+    Sql::new("").rows(&format!("SELECT min(x::TEXT), max(x::TEXT) FROM {numbers}"), "10|9");
+}
+
+#[test]
+fn a_case_guards_its_branch_in_the_condition_of_a_join() {
+    let query = "SELECT count(w) FROM a LEFT JOIN b ON CASE WHEN v <> 10 THEN 30 / (v - 10) > w ELSE false END";
+    Sql::new(A_AND_B).rows(query, "1");
+}

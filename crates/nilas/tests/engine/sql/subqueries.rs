@@ -156,3 +156,12 @@ fn the_row_of_an_uncorrelated_aggregate_meets_any_condition() {
     sql.rows(&format!("SELECT id FROM a WHERE EXISTS (SELECT 1 {total})"), "1");
     sql.rows(&format!("SELECT id FROM a WHERE 2 NOT IN (SELECT n {total}) ORDER BY id"), "2 3 NULL");
 }
+
+#[test]
+fn a_subquery_without_a_row_is_null_though_its_column_never_is() {
+    let sql = Sql::new(A_AND_B);
+    for none in ["(SELECT count(*) FROM b WHERE id = 9 GROUP BY id)", "(SELECT abs(-1) FROM b WHERE w > 9)"] {
+        sql.rows(&format!("SELECT {none}, {none} IS NULL, coalesce({none}, 0)"), "NULL|true|0");
+        sql.rows(&format!("SELECT id FROM a WHERE {none} NOT IN (SELECT 5)"), "");
+    }
+}

@@ -1,5 +1,7 @@
 //! Windows that DataFusion would run backwards, take for sorted, or sum by subtracting.
 
+use nilas::ErrorKind::{Invalid, Unsupported};
+
 use super::Sql;
 
 const THREE: &str = "CREATE TABLE t AS SELECT * FROM (VALUES (2), (3), (1)) v(id)";
@@ -65,4 +67,37 @@ fn a_limit_leaves_two_windows_all_the_rows_that_they_reach() {
     let over = "OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)";
     let query = format!("SELECT sum(s) {over} FROM (SELECT id, sum(id) {over} AS s FROM t) ORDER BY id LIMIT 1");
     Sql::new(THREE).rows(&query, "8");
+}
+
+const STEPS: &str = "CREATE TABLE s AS FROM (VALUES (1, 1, 5), (2, 1, 3), (3, 2, 8), (20, 2, 1)) v(id, k, x)";
+
+#[test]
+fn a_named_window_counts_in_every_clause_and_as_a_base() {
+    let sql = Sql::new(STEPS);
+    let named = "FROM s WINDOW w AS (PARTITION BY k), v AS (W ORDER BY id)";
+    for (call, sums) in [
+        ("sum(x) OVER (w ORDER BY id)", "5 8 8 9"),
+        ("sum(x) OVER (w)", "8 8 9 9"),
+        ("sum(x) OVER v", "5 8 8 9"),
+        ("sum(x) OVER (v ROWS CURRENT ROW)", "5 3 8 1"),
+        ("(SELECT max(x) OVER w FROM s WINDOW w AS () LIMIT 1)", "8 8 8 8"),
+    ] {
+        sql.rows(&format!("SELECT {call} {named} ORDER BY id"), sums);
+    }
+    sql.rows(&format!("SELECT id {named} QUALIFY row_number() OVER v = 1 ORDER BY id"), "1 3");
+    sql.fails(&format!("SELECT sum(x) OVER (u ORDER BY id) {named}"), Invalid, "no window named 'u'");
+    sql.fails(&format!("SELECT sum(x) OVER (v ORDER BY x) {named}"), Invalid, "has its own ORDER BY");
+}
+
+#[test]
+fn an_offset_or_default_is_read_in_the_type_that_it_meets() {
+    let sql = Sql::new(STEPS);
+    let over = |key: &str, frame: &str| format!("SELECT sum(x) OVER (ORDER BY {key} RANGE {frame}) FROM s ORDER BY id");
+    let (day, tenths) = ("DATE '2024-01-01' + id", "(id / 10.0)::DECIMAL(9, 1)");
+    sql.rows(&over(day, "1 PRECEDING"), "5 8 11 1");
+    sql.rows(&over(tenths, "0.15 PRECEDING"), "5 8 11 1");
+    sql.fails(&over(tenths, "BETWEEN 1 PRECEDING AND 0.15 PRECEDING"), Unsupported, "more places");
+    sql.fails(&over("id::TIMESTAMP", "7 PRECEDING"), Invalid, "INTERVAL '7 days'");
+    sql.fails(&over("id::TIMESTAMP::TIME", "INTERVAL '1 hour' PRECEDING"), Unsupported, "times of day");
+    sql.fails("SELECT lag(x, 1, 0.5) OVER (ORDER BY id) FROM s", Invalid, "no integer");
 }
