@@ -3,12 +3,12 @@
 //! DataFusion refuses a `RANGE` frame on types that it cannot add to, though the default frame has no offset to add.
 //! Without offsets, `GROUPS` means the same.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::common::{DFSchema, ScalarValue, not_impl_err, plan_err};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WindowFrameBound, WindowFrameUnits};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WindowFrameBound, WindowFrameUnits, cast};
 use datafusion::optimizer::AnalyzerRule;
 
 use super::walk::{input_schema, rewrite_expressions};
@@ -39,14 +39,18 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         check_default(&value.get_type(schema)?, default)?;
     }
     let frame = &mut call.params.window_frame;
-    let (WindowFrameUnits::Range, Some(Ok(key))) =
+    let (WindowFrameUnits::Range, Some(Ok(mut key))) =
         (frame.units, call.params.order_by.first().map(|key| key.expr.get_type(schema)))
     else {
         return Ok(Transformed::no(expr));
     };
     let has_no_offset = |bound: &WindowFrameBound| bound.is_unbounded() || *bound == WindowFrameBound::CurrentRow;
-    if !key.is_numeric() && has_no_offset(&frame.start_bound) && has_no_offset(&frame.end_bound) {
+    let has_offset = !has_no_offset(&frame.start_bound) || !has_no_offset(&frame.end_bound);
+    if !key.is_numeric() && !has_offset {
         frame.units = WindowFrameUnits::Groups;
+    }
+    if let (Some(wide), [sort]) = (roomier(&key).filter(|_| has_offset), call.params.order_by.as_mut_slice()) {
+        (sort.expr, key) = (cast(std::mem::take(&mut sort.expr), wide.clone()), wide);
     }
     for (bound, is_start) in [(&mut frame.start_bound, true), (&mut frame.end_bound, false)] {
         let widens = matches!(bound, WindowFrameBound::Preceding(_)) == is_start;
@@ -57,6 +61,14 @@ fn repair(mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         }
     }
     Ok(Transformed::yes(expr))
+}
+
+/// A type for a key and its offsets. Where a bound does not fit its type, DataFusion lets the frame run to the end.
+fn roomier(key: &DataType) -> Option<DataType> {
+    match key {
+        DataType::Decimal128(_, scale) => Some(DataType::Decimal128(DECIMAL128_MAX_PRECISION, *scale)),
+        _ => key.is_integer().then_some(DataType::Decimal128(DECIMAL128_MAX_PRECISION, 0)),
+    }
 }
 
 /// DataFusion reads a bare number as months, and rounds to the scale of a decimal key.

@@ -36,6 +36,7 @@ mod subqueries;
 mod sum;
 mod time_texts;
 mod totals;
+mod twins;
 mod volatile;
 mod walk;
 mod zoned;
@@ -102,6 +103,7 @@ pub(crate) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
             }
             "decorrelate_lateral_join" => Guarded { rule: stock, guard: correlation::guard_lateral, order },
             "replace_distinct_aggregate" => Guarded { rule: stock, guard: dependencies::guard, order },
+            "common_sub_expression_eliminate" => Guarded { rule: stock, guard: twins::guard, order },
             "push_down_filter" => Guarded { rule: stock, guard: filters::guard, order },
             "extract_leaf_expressions" | "push_down_leaf_projections" => {
                 Guarded { rule: stock, guard: crate::unread_fields::guard, order: None }

@@ -1,11 +1,11 @@
-//! Tells apart the keys and calls of one `SELECT` that differ only in their casts.
+//! Tells apart the keys and calls of one `SELECT` that differ only in their casts or subqueries.
 //!
-//! DataFusion names each of them by its text without casts, so `sum(x)` and `sum(CAST(x AS DOUBLE))` would clash.
+//! DataFusion names each of them by its text without those, so `sum(x)` and `sum(CAST(x AS DOUBLE))` would clash.
 
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, FieldRef};
-use datafusion::common::utils::take_function_args;
+use datafusion::common::plan_datafusion_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
@@ -19,11 +19,11 @@ use datafusion::sql::sqlparser::ast::{
 use super::own_values::{each_part, each_value};
 use super::scope::call;
 
-/// Puts [`NamedCast`] around each cast in the clauses that see groups or windows, if names would clash without.
+/// Puts [`NamedCast`] around each cast, and each subquery in a call, in the clauses that see groups or windows, if names would clash without.
 pub(super) fn set_apart(select: &mut Select, mut order_by: Option<&mut OrderBy>) {
-    let (mut named, mut has_casts) = (Vec::new(), false);
-    each_value(select, order_by.as_deref_mut(), |value| has_casts |= is_cast(value));
-    if !has_casts {
+    let (mut named, mut may_clash) = (Vec::new(), false);
+    each_value(select, order_by.as_deref_mut(), |value| may_clash |= is_cast(value) || is_subquery(value));
+    if !may_clash {
         return;
     }
     each_value(select, order_by.as_deref_mut(), |value| match value {
@@ -46,9 +46,19 @@ pub(super) fn set_apart(select: &mut Select, mut order_by: Option<&mut OrderBy>)
     }
     let mut known = HashMap::new();
     if named.iter().any(|value| *known.entry(name_of(value)).or_insert(value) != value) {
+        let mut numbers = HashMap::new();
+        let mut number = |part: &mut Expr| {
+            if is_subquery(part) {
+                let next = numbers.len().to_string();
+                let number = Value::SingleQuotedString(numbers.entry(part.clone()).or_insert(next).clone());
+                *part = call(Ident::new(NamedCast.name()), vec![take(part), Expr::value(number)]);
+            }
+        };
         each_value(select, order_by, |value| {
             if is_cast(value) {
                 *value = call(Ident::new(NamedCast.name()), vec![take(value)]);
+            } else if matches!(value, Expr::Function(_)) {
+                each_part(value, &mut number);
             }
         });
     }
@@ -56,6 +66,10 @@ pub(super) fn set_apart(select: &mut Select, mut order_by: Option<&mut OrderBy>)
 
 fn is_cast(value: &Expr) -> bool {
     matches!(value, Expr::Cast { .. } | Expr::TypedString(_))
+}
+
+fn is_subquery(value: &Expr) -> bool {
+    matches!(value, Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. })
 }
 
 fn take(value: &mut Expr) -> Expr {
@@ -68,6 +82,7 @@ fn name_of(value: &Expr) -> String {
     let change = |part: &mut Expr| match part {
         Expr::Cast { expr: inner, .. } | Expr::Nested(inner) => *part = take(inner),
         Expr::TypedString(text) => *part = Expr::Value(text.value.clone()),
+        _ if is_subquery(part) => *part = Expr::value(Value::Null),
         // One window has many spellings.
         Expr::Function(call) if call.over.is_some() => call.over = Some(WindowType::NamedWindow(Ident::new(""))),
         _ => {}
@@ -76,9 +91,15 @@ fn name_of(value: &Expr) -> String {
     bare.to_string().replace("count(*)", "count(1)")
 }
 
-/// Gives a cast a name that holds its type. The optimizer removes the call, and keeps the name.
+/// Gives a cast a name that holds its type, or a subquery one that holds the number after it.
+///
+/// The optimizer removes the call, and keeps the name.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct NamedCast;
+
+fn first<T: Clone>(arguments: &[T]) -> Result<T> {
+    arguments.first().cloned().ok_or_else(|| plan_datafusion_err!("{} needs an argument", NamedCast.name()))
+}
 
 impl ScalarUDFImpl for NamedCast {
     fn name(&self) -> &str {
@@ -86,12 +107,12 @@ impl ScalarUDFImpl for NamedCast {
     }
 
     fn schema_name(&self, arguments: &[logical::Expr]) -> Result<String> {
-        take_function_args(self.name(), arguments).map(|[cast]| cast.to_string())
+        Ok(arguments.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "))
     }
 
     fn signature(&self) -> &Signature {
         static ANY: Signature = Signature {
-            type_signature: TypeSignature::Any(1),
+            type_signature: TypeSignature::VariadicAny,
             volatility: Volatility::Immutable,
             parameter_names: None,
         };
@@ -99,18 +120,18 @@ impl ScalarUDFImpl for NamedCast {
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        take_function_args(self.name(), arguments).map(|[cast]| cast.clone())
+        first(arguments)
     }
 
     fn return_field_from_args(&self, call: ReturnFieldArgs) -> Result<FieldRef> {
-        take_function_args(self.name(), call.arg_fields).map(|[cast]| cast.clone())
+        first(call.arg_fields)
     }
 
     fn simplify(&self, arguments: Vec<logical::Expr>, _: &SimplifyContext) -> Result<ExprSimplifyResult> {
-        take_function_args(self.name(), arguments).map(|[cast]| ExprSimplifyResult::Simplified(cast))
+        first(&arguments).map(ExprSimplifyResult::Simplified)
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        take_function_args(self.name(), call.args).map(|[cast]| cast)
+        first(&call.args)
     }
 }

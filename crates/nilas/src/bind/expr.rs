@@ -7,8 +7,9 @@ use std::ops::ControlFlow;
 
 use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, DataType, DuplicateTreatment, Expr, Function, FunctionArgumentClause, FunctionArguments, Ident,
-    ObjectNamePart, Query, Value, ValueWithSpan, VisitMut, VisitorMut,
+    BinaryOperator, DataType, DuplicateTreatment, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArgumentClause, FunctionArguments, Ident, ObjectNamePart, Query, Value, ValueWithSpan, VisitMut,
+    VisitorMut,
 };
 
 use super::query::{empty_body, query_of};
@@ -87,9 +88,15 @@ impl Binder<'_> {
             _ => (false, false, false),
         };
         let (ordered, nulls) = (ordered || !call.within_group.is_empty(), nulls || call.null_treatment.is_some());
+        let arguments = if let FunctionArguments::List(list) = &call.args { list.args.as_slice() } else { &[] };
+        let misreads_star = arguments.iter().any(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => distinct,
+            other => matches!(other, FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(_))),
+        });
         let known_scalar = scalar && (name == "unnest" || self.context.get_function_meta(&name).is_some());
         refuse::any([
             (call.parameters != FunctionArguments::None, "a second list of arguments"),
+            (misreads_star, "DISTINCT * or table.* as an argument (name the columns)"),
             (known_scalar && call.over.is_some(), "OVER on a scalar function"),
             (known_scalar && nulls, "IGNORE NULLS or RESPECT NULLS on a scalar function"),
             (known_scalar && ordered, "ORDER BY in a scalar function"),
@@ -163,6 +170,17 @@ impl<'w> Walk<'w, '_> {
             // DataFusion would search for it as a regular expression, which is no engine's meaning.
             Expr::SimilarTo { .. } => {
                 return Err(Error::unsupported("SIMILAR TO (write LIKE, or ~ with a regular expression)"));
+            }
+            Expr::Trim { trim_characters: Some(texts), .. } if texts.len() > 1 => {
+                return Err(Error::unsupported("TRIM with a third argument (put all the characters in the second)"));
+            }
+            // DataFusion ignores the number of bits.
+            Expr::Cast {
+                data_type: data_type @ DataType::Float(ExactNumberInfo::Precision(25..)),
+                array: false,
+                ..
+            } => {
+                *data_type = DataType::DoublePrecision;
             }
             Expr::Collate { .. } => return Err(Error::unsupported("COLLATE")),
             Expr::Cast { array: true, .. } => return Err(Error::unsupported("CAST(... AS type ARRAY)")),

@@ -60,6 +60,10 @@ fn a_format_keeps_its_hours_or_is_refused() {
 #[test]
 fn what_would_mislead_is_refused() {
     let sql = Sql::new("");
+    sql.fails("SELECT count(DISTINCT *) FROM range(3)", Unsupported, "DISTINCT *");
+    sql.fails("SELECT count(r.*) FROM range(3) r", Unsupported, "table.*");
+    sql.fails("SELECT trim('xyaxy', 'x', 'y')", Unsupported, "third argument");
+    sql.rows("SELECT 16777217::FLOAT(53)::BIGINT, 16777217::FLOAT(24)::BIGINT", "16777217|16777216");
     sql.fails("SELECT 'abc' SIMILAR TO 'a%'", Unsupported, "SIMILAR TO");
     sql.fails("SELECT 1700000000.5::TIMESTAMP", Unsupported, "to_timestamp takes seconds");
     sql.fails("SELECT 1700000000::DECIMAL(10, 0)::TIMESTAMPTZ", Unsupported, "to_timestamp takes seconds");

@@ -165,3 +165,11 @@ fn a_subquery_without_a_row_is_null_though_its_column_never_is() {
         sql.rows(&format!("SELECT id FROM a WHERE {none} NOT IN (SELECT 5)"), "");
     }
 }
+
+#[test]
+fn calls_may_differ_only_within_a_subquery() {
+    let sql = Sql::new(A_AND_B);
+    sql.rows("SELECT sum(v * (SELECT max(w) FROM b)), sum(v * (SELECT max(w) FROM b WHERE id = 1)) FROM a", "490|70");
+    let among = |test| format!("count(*) FILTER (WHERE abs(v) > (SELECT 5 * max(w) FROM b WHERE {test}))");
+    sql.rows(&format!("SELECT {}, {} FROM a", among("id = 1"), among("id = 2")), "3|1");
+}

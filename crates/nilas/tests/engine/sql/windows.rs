@@ -101,3 +101,19 @@ fn an_offset_or_default_is_read_in_the_type_that_it_meets() {
     sql.fails(&over("id::TIMESTAMP::TIME", "INTERVAL '1 hour' PRECEDING"), Unsupported, "times of day");
     sql.fails("SELECT lag(x, 1, 0.5) OVER (ORDER BY id) FROM s", Invalid, "no integer");
 }
+
+#[test]
+fn a_bound_beyond_the_type_of_its_key_takes_in_no_further_rows() {
+    let sql = Sql::new("");
+    for (low, high, of, offset) in [("-120", "120", "TINYINT", 200), ("5", "9223372036854775807", "BIGINT", 1)] {
+        let frame = format!("RANGE BETWEEN {offset} PRECEDING AND {offset} FOLLOWING");
+        let keys = format!("(VALUES ({low}), ({high}), (NULL)) v(k)");
+        sql.rows(&format!("SELECT count(*) OVER (ORDER BY k::{of} {frame}) FROM {keys}"), "1 1 1");
+    }
+}
+
+#[test]
+fn two_spellings_of_one_window_are_both_answered() {
+    let calls = "count(*) OVER (ORDER BY k::TEXT), count(*) OVER (ORDER BY k::TEXT GROUPS UNBOUNDED PRECEDING)";
+    Sql::new(STEPS).rows(&format!("SELECT DISTINCT {calls} FROM s ORDER BY 1"), "2|2 4|4");
+}
