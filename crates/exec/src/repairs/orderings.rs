@@ -4,6 +4,7 @@
 //! - It takes a running `min` or `max` for sorted, wherever the NULLs of its first rows belong.
 //! - It takes a sliding `count` for sorted too, and some expressions of sorted columns that are not.
 //! - It moves a later sort below an `OFFSET`, and drops the sort that the `OFFSET` counts in.
+//! - Its top-k sort drops a key that is constant in each partition, and then cuts all of them at one threshold.
 //! - It runs a window backwards over rows in the opposite order, which turns lists round and needs functions to retract.
 
 use std::fmt;
@@ -19,7 +20,7 @@ use datafusion::logical_expr::SetMonotonicity::NotMonotonic;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, Literal};
 use datafusion::physical_expr::window::{PlainAggregateWindowExpr, SlidingAggregateWindowExpr, WindowExpr};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr::{AcrossPartitions, EquivalenceProperties, PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::output_requirements::OutputRequirements;
 use datafusion::physical_plan::aggregates::AggregateExec;
@@ -45,7 +46,7 @@ impl PhysicalOptimizerRule for ForgetOrderings {
         let plan = plan.transform_up(pinned).data()?;
         let forget = |node| Ok(Transformed::yes(Arc::new(ForgetExec::new(node)) as Plan));
         plan.transform_up(|node| {
-            let is_misled = may_be_reversed(&node) || computes_from_sorted_rows(&node)?;
+            let is_misled = may_be_reversed(&node) || may_lose_a_key(&node) || computes_from_sorted_rows(&node)?;
             let node = if is_misled { node.map_children(forget)? } else { Transformed::no(node) };
             if claims_too_much(&node.data) { forget(node.data) } else { Ok(node) }
         })
@@ -80,6 +81,13 @@ fn claims_too_much(node: &Plan) -> bool {
 
 fn skips_rows(node: &Plan) -> bool {
     node.downcast_ref().is_some_and(|limit: &GlobalLimitExec| limit.skip() > 0)
+}
+
+/// Whether it is a top-k sort by several keys, over rows with a column that is constant only within each partition.
+fn may_lose_a_key(node: &Plan) -> bool {
+    let sort = node.downcast_ref::<SortExec>().filter(|sort| sort.fetch().is_some() && sort.expr().len() > 1);
+    let constants = sort.map(|sort| sort.input().equivalence_properties().constants()).unwrap_or_default();
+    constants.iter().any(|constant| constant.across_partitions == AcrossPartitions::Heterogeneous)
 }
 
 /// Whether it has an expression whose order DataFusion may get wrong, above rows that are or will be sorted.

@@ -112,3 +112,11 @@ fn what_is_computed_from_sorted_rows_is_sorted_anew() {
         sql.rows(&format!("SELECT {value} AS c FROM t ORDER BY c"), sorted);
     }
 }
+
+#[test]
+fn a_top_k_sort_keeps_a_key_that_is_constant_in_each_part_of_a_union() {
+    let parts = "SELECT 'b' AS tag, value AS n FROM range(5) UNION ALL SELECT 'a', 99999 - value FROM range(90000)";
+    let (sql, query) = (Sql::new(""), format!("{parts} ORDER BY tag, n LIMIT 2"));
+    sql.rows(&query, "a|10000 a|10001");
+    assert!(sql.lines(&format!("EXPLAIN {query}")).concat().contains("TopK(fetch=2), expr=[tag@0"));
+}
